@@ -1,0 +1,13 @@
+"""Veriview's library. Public names load on first use, so that importing it costs nothing."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+_PUBLIC = {"Detector": "pipeline.detector.model", "UserError": "pipeline.errors"}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'pipeline' has no attribute {name!r}")
+    return resolve_name(f"{_PUBLIC[name]}:{name}")

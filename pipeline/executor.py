@@ -1,0 +1,99 @@
+"""Runs units, on this machine or on a Dask cluster, and keeps their results."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from joblib import Parallel, cpu_count, delayed, parallel_config
+
+from pipeline import layout
+from pipeline.config import Compute
+from pipeline.device import Hardware, detect
+from pipeline.errors import UserError
+from pipeline.progress import progress
+from pipeline.store.units import Failure, Unit, UnitCache, call
+
+if TYPE_CHECKING:
+    from pipeline.cluster import Cluster
+
+# Fewer light units than this finish sooner than worker processes start.
+POOL_FROM = 8
+
+
+class Executor:
+    """Light units run side by side on one thread each. The others take `compute.threads` each."""
+
+    def __init__(self, compute: Compute | None = None, work: Path | None = None) -> None:
+        self.settings = compute or Compute()
+        self.work = work or layout.work()
+        self.cache = UnitCache(self.work / "units")
+
+    @cached_property
+    def cluster(self) -> "Cluster | None":
+        if not self.settings.scheduler:
+            return None
+        try:
+            from pipeline.cluster import Cluster
+        except ImportError:
+            raise UserError("compute.scheduler needs Dask: pip install 'dask[distributed]'.") from None
+        return Cluster(self.settings)
+
+    @cached_property
+    def hardware(self) -> Hardware:
+        return self.cluster.hardware if self.cluster else detect(self.settings.device, self.settings.precision)
+
+    def compute(
+        self, units: Iterable[Unit], *, light: bool = False, tolerant: bool = False, pool: bool = False
+    ) -> Iterator[tuple[int, Any]]:
+        """Each unit's position and result, as it finishes. If `tolerant`, an exception becomes a Failure."""
+        threads = 1 if light else self.settings.threads
+        if self.cluster:
+            yield from self.cluster.compute(units, threads, tolerant)
+        elif not pool:
+            for position, unit in enumerate(units):
+                yield position, call(unit.function, threads, tolerant, **unit.unwrapped())
+        else:
+            calls = (
+                delayed(_numbered)(position, unit.function, threads, tolerant, **unit.unwrapped())
+                for position, unit in enumerate(units)
+            )
+            try:
+                with parallel_config("loky", inner_max_num_threads=1, mmap_mode="c"):
+                    workers = self.settings.workers or cpu_count()
+                    yield from Parallel(workers, return_as="generator_unordered", batch_size=1)(calls)
+            except BrokenExecutor:
+                raise UserError(
+                    "A worker process was killed, most often for lack of memory. Lower compute.workers "
+                    "and run again: finished work is kept."
+                ) from None
+
+    def run(self, units: Sequence[Unit], title: str, *, light: bool = False, tolerant: bool = False) -> Iterator[Any]:
+        """The results in order. Only units that the cache lacks are computed, and only one is held at a time."""
+        missing = list({unit.key: unit for unit in units if not self.cache.path(unit).exists()}.values())
+        failures = {}
+        if missing:
+            pool = light and len(missing) >= POOL_FROM
+            with progress(title, len(missing)) as bar:
+                for position, result in self.compute(missing, light=light, tolerant=tolerant, pool=pool):
+                    if isinstance(result, Failure):
+                        failures[missing[position].key] = result
+                    else:
+                        self.cache.put(missing[position], result)
+                    del result
+                    bar.update()
+        for unit in units:
+            result = failures.get(unit.key) or self.cache.get(unit)
+            if result is None:  # damaged, or deleted meanwhile
+                ((_, result),) = self.compute([unit], light=light, tolerant=tolerant)
+                if not isinstance(result, Failure):
+                    self.cache.put(unit, result)
+            yield result
+
+    def one(self, unit: Unit, title: str) -> Any:
+        return next(self.run([unit], title))
+
+
+def _numbered(position: int, /, *unit: Any, **arguments: Any) -> tuple[int, Any]:
+    return position, call(*unit, **arguments)

@@ -1,0 +1,28 @@
+# The default of every value that another preset changes. Each preset is applied on top of this one.
+keep_dateline: false
+text_views: [tfidf, cv, word2vec, glove, fasttext, roberta, smollm]
+view_settings.roberta.cleaned: false
+view_settings.falcon.cleaned: false
+scaling: balanced
+autoencoders: [jointAAE, wAAE, mVAE, me_mVAE, DVCCA, MoPoEVAE, mvtCAE]
+training.start: spectral
+training.epochs: 10
+training.patience: 1
+training.learning_rate: 0.0001
+training.variance_floor: 0.05
+training.weigh_latent: true
+grid.latents: [7, 21, 70, 350, 700, 3500]
+grid.classifiers: [logistic, svm, random_forest, naive_bayes, mlp, extra_trees, knn]
+grid.recipe: sized
+subsets.enabled: true
+single_views.enabled: true
+references.enabled: true
+views: 8
+regions.model: resnet50
+mvir.enabled: true
+mvir.epochs: 20
+mvir.patience: 3
+mvir.residual: false
+mvir_studies.ablations.enabled: true
+mvir_studies.layers.enabled: true
+mvir_studies.views.enabled: true
