@@ -1,0 +1,1 @@
+"""From raw files to the item table, its splits and its audit."""

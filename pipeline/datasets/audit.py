@@ -1,0 +1,86 @@
+"""What became of every input row, and what in the data could flatter a score. It quotes no item."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+import polars as pl
+
+from pipeline.datasets.links import ImageFacts, Links
+from pipeline.datasets.rows import Row
+from pipeline.datasets.shortcuts import find_shortcuts
+
+EMPTY = "no text and no image"
+EXAMPLES = 20
+
+
+def audit(rows: list[Row], items: pl.DataFrame, links: Links, images: ImageFacts) -> dict[str, Any]:
+    """`items` has a column for each kind of link."""
+    targets = list(rows[0].labels)
+    left_out = defaultdict(list)
+    for row in rows:
+        if row.problem:
+            left_out[row.problem].append(row.origin)
+    kept = [row for row in rows if not row.problem]
+    named = [path for row in kept for path in row.images.values()]
+    labelled = [row for row in rows if row.problem in (None, EMPTY)]
+    signs = pl.DataFrame(
+        {
+            "text": [row.text for row in labelled],
+            "has_image": [any(path in images.digests for path in row.images.values()) for row in labelled],
+        }
+        | {target: [row.labels[target] for row in labelled] for target in targets}
+    )
+    return {
+        "rows": len(rows),
+        "kept": len(items),
+        "left_out": {why: {"rows": len(where), "where": where} for why, where in left_out.items()},
+        "images": {
+            "items_with": int((items["images"].list.len() > 0).sum()),
+            "items_without": int((items["images"].list.len() == 0).sum()),
+            "not_found": named.count(None),
+            "unreadable": dict(Counter(images.problems[path] for path in named if path in images.problems)),
+        },
+        "copies": {kind: _copies(items, kind) for kind in links.kinds},
+        "placeholders": [{"items": len(users)} for users in links.placeholders],
+        "leaked_test_items": int(items["leaked"].sum()),
+        "shortcuts": find_shortcuts(signs, targets),
+    }
+
+
+def _copies(items: pl.DataFrame, kind: str) -> dict[str, Any]:
+    sets = items.group_by(kind).agg(
+        ids=pl.col("id").sort(), splits=pl.col("split").n_unique(), labels=pl.col("label").n_unique()
+    )
+    sets = sets.filter(pl.col("ids").list.len() > 1).sort(pl.col("ids").list.first())
+    conflicting = sets.filter(pl.col("labels") > 1)
+    return {
+        "sets": len(sets),
+        "items": int(sets["ids"].list.len().sum()),
+        "sets_across_splits": len(sets.filter(pl.col("splits") > 1)),
+        "sets_with_conflicting_labels": len(conflicting),
+        "conflicting_examples": conflicting["ids"].list.head(EXAMPLES).head(EXAMPLES).to_list(),
+    }
+
+
+def findings(report: dict[str, Any]) -> list[str]:
+    """The audit in sentences, for the console and the report."""
+    lines = [f"Kept {report['kept']:,} of {report['rows']:,} rows."]
+    for why, rows in report["left_out"].items():
+        lines.append(f"Left out {rows['rows']:,}: {why} (first at {rows['where'][0]}).")
+    images = report["images"]
+    if images["items_with"] or images["not_found"]:
+        lines.append(f"Items with an image: {images['items_with']:,}. Without: {images['items_without']:,}.")
+    if images["not_found"]:
+        lines.append(f"Image names that match no file, or several: {images['not_found']:,}.")
+    lines += [f"Images passed over as {why}: {count:,}." for why, count in images["unreadable"].items()]
+    for medium in ("text", "image"):
+        exact, near = report["copies"][f"exact_{medium}"], report["copies"][f"near_{medium}"]
+        if near["sets"]:
+            lines.append(
+                f"{near['items']:,} items share their {medium} with another, {exact['items']:,} of them exactly. "
+                f"Sets of copies with conflicting labels: {near['sets_with_conflicting_labels']:,}."
+            )
+    lines += [f"One placeholder image stands in {found['items']:,} items." for found in report["placeholders"]]
+    if leaked := report["leaked_test_items"]:
+        lines.append(f"Test items with a copy in train or valid: {leaked:,}. Scores are also given without them.")
+    return lines + [f"Shortcut: {shortcut['summary']}" for shortcut in report["shortcuts"]]

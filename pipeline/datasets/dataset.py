@@ -1,0 +1,74 @@
+"""A prepared dataset, as every later stage sees it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from pipeline import layout
+from pipeline.config import Source
+from pipeline.datasets.items import Prepared
+from pipeline.datasets.readers.catalogue import reader
+from pipeline.datasets.splits import SPLITS
+from pipeline.store.atomic import read_json, write_json
+
+
+def save_prepared(folder: Path, prepared: Prepared, source: Source) -> None:
+    items = prepared.items
+    targets = items.columns[items.columns.index("group") + 1 : items.columns.index("image_hashes")]
+    items.write_parquet(folder / "items.parquet")
+    write_json(folder / "audit.json", prepared.audit)
+    facts = {
+        "domain": reader(source.reader).domain,
+        "synthetic": source.reader == "demo",
+        "split": prepared.split,
+        "targets": {target: sorted(items[target].unique()) for target in targets},
+        "source": source.model_dump(exclude_defaults=True),
+    }
+    write_json(folder / "dataset.json", facts)
+
+
+def class_numbers(labels: pl.Series, classes: list[str]) -> np.ndarray:
+    return labels.cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int64)
+
+
+@dataclass
+class Dataset:
+    name: str
+    items: pl.DataFrame
+    facts: dict[str, Any]
+
+    @classmethod
+    def load(cls, name: str) -> Self:
+        folder = layout.PREPARED / name
+        return cls(name, pl.read_parquet(folder / "items.parquet"), read_json(folder / "dataset.json"))
+
+    @property
+    def targets(self) -> dict[str, list[str]]:
+        """Each target's classes, in the order that their numbers follow."""
+        return self.facts["targets"]
+
+    @cached_property
+    def source(self) -> Source:
+        return Source(**self.facts["source"])
+
+    @cached_property
+    def rows(self) -> dict[str, np.ndarray]:
+        return {split: np.flatnonzero(self.items["split"] == split) for split in SPLITS}
+
+    @cached_property
+    def has_image(self) -> np.ndarray:
+        return (self.items["images"].list.len() > 0).to_numpy()
+
+    def labels(self, target: str, split: str | None = None) -> np.ndarray:
+        return self._numbers[target][self.rows[split]] if split else self._numbers[target]
+
+    @cached_property
+    def _numbers(self) -> dict[str, np.ndarray]:
+        return {target: class_numbers(self.items[target], classes) for target, classes in self.targets.items()}
+
+    def groups(self, split: str) -> np.ndarray:
+        return self.items["group"].gather(self.rows[split]).rank("dense").to_numpy()

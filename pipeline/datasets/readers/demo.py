@@ -1,0 +1,73 @@
+"""Synthetic posts. The label shows partly in the wording and partly in the image, so both are worth reading."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from random import Random
+
+from PIL import Image, ImageDraw
+
+from pipeline.datasets.labels import FAKE, REAL
+from pipeline.datasets.readers.locate import locate
+from pipeline.datasets.rows import Reading, Row
+from pipeline.store.atomic import read_json
+
+LAYOUT = '  demo.json, holding {"seed": 0, "items": 600}'
+SIZE = 96
+OPENINGS = {
+    FAKE: "Shocking secret|They are hiding it|Share before it is deleted|You will not believe it|Leaked truth",
+    REAL: "Audit finds|Records show|Officials confirm|Survey indicates|Minutes report",
+}
+CLOSINGS = {
+    FAKE: "insiders whisper|nobody dares to admit|and the media stays silent|a total scandal",
+    REAL: "a statement said|according to the filing|figures suggest|pending a review",
+}
+NEUTRAL = "Update|Today|Local news|In brief|This week", "for now|once again|as of noon|this season"
+BODY = (
+    "the council|a hospital|the water board|a bakery|the transit agency|a school|the port|a farm co-op|the museum",
+    "closes|expands|sells|repairs|delays|inspects|moves|funds|replaces|opens",
+    "a bridge|two clinics|its archive|a reservoir|the night buses|a stadium|its orchard|a wind farm|the ferry",
+    "in the north|near the river|downtown|by the coast|in the valley|at the border|on the island|uptown",
+    "after floods|before winter|amid protests|despite costs|during the fair|since spring|over a dispute",
+)
+# How often a sign appears in a post: for its own class, and against it.
+WORDING, AGAINST = 0.42, 0.07
+BURST = {FAKE: 0.72, REAL: 0.08}
+
+
+def read(reading: Reading) -> Iterator[Row]:
+    recipe = read_json(locate(reading.folder, LAYOUT, "demo.json"))
+    (reading.scratch / "images").mkdir(parents=True, exist_ok=True)
+    for number in range(recipe["items"]):
+        random = Random(f"{recipe['seed']}-{number}")
+        label = random.choice([FAKE, REAL])
+        path = reading.scratch / "images" / f"{number}.png"
+        _draw(path, random, burst=random.random() < BURST[label])
+        yield Row(f"demo:{number}", _write(random, label), {"label": label}, {path.name: path}, id=f"demo-{number}")
+
+
+def _write(random: Random, label: str) -> str:
+    other = REAL if label == FAKE else FAKE
+    opening, closing = (
+        random.choices([signs[label], signs[other], neutral], [WORDING, AGAINST, 1 - WORDING - AGAINST])[0]
+        for signs, neutral in zip((OPENINGS, CLOSINGS), NEUTRAL, strict=True)
+    )
+    opening, *body, closing = (random.choice(options.split("|")) for options in (opening, *BODY, closing))
+    return f"{opening}: {' '.join(body)}, {closing}."
+
+
+def _draw(path: Path, random: Random, burst: bool) -> None:
+    def muted() -> tuple[int, ...]:
+        return tuple(random.randint(60, 190) for _ in range(3))
+
+    image = Image.new("RGB", (SIZE, SIZE), muted())
+    canvas = ImageDraw.Draw(image)
+    for _ in range(7):
+        left, top = random.randint(-10, SIZE - 20), random.randint(-10, SIZE - 20)
+        box = (left, top, left + random.randint(15, 45), top + random.randint(15, 45))
+        random.choice([canvas.rectangle, canvas.ellipse])(box, fill=muted())
+    if burst:
+        x, y = random.randint(22, SIZE - 22), random.randint(22, SIZE - 22)
+        spikes = [(20 if point % 2 else 9, point * math.pi / 10) for point in range(20)]
+        canvas.polygon([(x + r * math.cos(turn), y + r * math.sin(turn)) for r, turn in spikes], "yellow", "red")
+    image.save(path)

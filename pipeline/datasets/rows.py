@@ -1,0 +1,39 @@
+"""What every reader yields: one Row for each row of its input, usable or not."""
+
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pipeline.config import Source
+
+
+@dataclass
+class Row:
+    origin: str  # file and line, for messages
+    text: str = ""
+    labels: dict[str, str | None] = field(default_factory=dict)  # by target
+    images: dict[str, Path | None] = field(default_factory=dict)  # by the name that the row gives
+    id: str = ""
+    split: str = ""
+    group: str = ""
+    date: str = ""
+    batch: int = 0  # which `add` brought it
+    problem: str | None = None  # why it is left out
+
+
+@dataclass
+class Reading:
+    """What a reader is given."""
+
+    folder: Path
+    source: Source
+    scratch: Path  # for a reader that makes files
+    keep_dateline: bool = False
+
+
+def join_text(parts: Iterable[str]) -> str:
+    """Title and body as one text, the same however the file broke its lines or wrote its accents."""
+    text = "\n".join(filter(None, (part.strip() for part in parts)))
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
+    return unicodedata.normalize("NFC", text.encode(errors="replace").decode())
