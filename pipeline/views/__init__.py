@@ -1,0 +1,1 @@
+"""Ways to turn a text or an image into numbers."""

@@ -1,0 +1,91 @@
+"""A frozen pretrained network, named so exactly that its output can be cached."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+
+from pipeline.device import Hardware
+from pipeline.errors import UserError, reason
+from pipeline.matrices import Ragged
+from pipeline.store.fingerprint import file_digest, fingerprint
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """Subclasses load the network and run one batch. Inputs are texts, or the bytes of images."""
+
+    model: str
+    revision: str
+    # Where the files are, if a detector carries them. It is no part of the output's identity.
+    _packed: str | None = field(default=None, compare=False)
+
+    # About this much `cost` makes a shard: what a killed run loses.
+    shard_cost: ClassVar[int]
+
+    def cost(self, item: Any) -> int:
+        raise NotImplementedError
+
+    def encode(self, inputs: Sequence[Any], hardware: Hardware) -> tuple[Ragged, np.ndarray]:
+        """Each input's rows, and whether it was cut short."""
+        raise NotImplementedError
+
+    def pack(self, folder: Path) -> None:
+        """Writes what is needed to load the network with no hub."""
+        raise NotImplementedError
+
+
+class Runner(Protocol):
+    """Runs a backbone over texts or image paths: directly, or through the cache and the executor."""
+
+    def __call__(self, backbone: Backbone, inputs: Sequence[Any]) -> tuple[Ragged, np.ndarray]: ...
+
+
+def unloadable(model: str, error: BaseException | str) -> UserError:
+    return UserError(
+        f"The model {model!r} cannot be loaded ({error if isinstance(error, str) else reason(error)}). Check its "
+        "name and your connection, or download it elsewhere and give its folder in params.yaml."
+    )
+
+
+def local_path(model: str) -> Path | None:
+    path = Path(model).expanduser()
+    return path if path.exists() else None
+
+
+def local_files(path: Path) -> list[Path]:
+    files = [path] if path.is_file() else sorted(path.rglob("*"))
+    return [file for file in files if file.is_file() and ".git" not in file.parts and ".cache" not in file.parts]
+
+
+def local_revision(path: Path) -> str:
+    return fingerprint([file_digest(file) for file in local_files(path)])
+
+
+def revision_of(model: str) -> str:
+    """The hub's commit, or a hash of the local files."""
+    if path := local_path(model):
+        return local_revision(path)
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        # The cache first, so that a new commit on the hub does not change a study half-way.
+        cached = try_to_load_from_cache(model, "config.json")
+        return Path(cached if isinstance(cached, str) else hf_hub_download(model, "config.json")).parent.name
+    except Exception as error:
+        raise unloadable(model, error) from None
+
+
+def halving(run: Callable[[Sequence[int]], list[np.ndarray]], batch: Sequence[int]) -> list[np.ndarray]:
+    """Runs a batch, in halves if the GPU runs out of memory."""
+    import torch
+
+    try:
+        return run(batch)
+    except torch.OutOfMemoryError:
+        if len(batch) == 1:
+            raise UserError("One item does not fit in GPU memory. Lower max_tokens, or use the CPU.") from None
+    torch.cuda.empty_cache()
+    return halving(run, batch[: len(batch) // 2]) + halving(run, batch[len(batch) // 2 :])

@@ -1,0 +1,53 @@
+"""Fills a view's folder in the feature store, and reads it back."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from pipeline.datasets.dataset import Dataset
+from pipeline.executor import Executor
+from pipeline.fitted import State
+from pipeline.store.features import FITTED, save_features
+from pipeline.store.state import load_state, save_state
+from pipeline.store.units import Unit
+from pipeline.views.backbone import local_path, local_revision
+from pipeline.views.kinds import KINDS, kind_of
+from pipeline.views.pretrained import Pretrained
+from pipeline.views.runners import CachedRunner
+from pipeline.views.view import View
+
+
+def view_state(view: View) -> State:
+    return {"kind": kind_of(view)} | view.state()
+
+
+def view_from_state(state: State) -> View:
+    return resolve_name(KINDS[state["kind"]]).from_state(state)
+
+
+def load_view(folder: Path) -> View:
+    return view_from_state(load_state(folder / FITTED))
+
+
+def fit_view(view: View, inputs: Sequence[Any], files: str | None) -> State:
+    """`files` is a hash of what the view reads from disk, so that the unit's name follows it."""
+    return view.fit(inputs).state()
+
+
+def build_view(view: View, dataset: Dataset, folder: Path, executor: Executor) -> None:
+    """Fits on the training split, and stores every item's features beside the fitted view."""
+    inputs = dataset.items[view.column].to_list()
+    training = [inputs[row] for row in dataset.rows["train"]]
+    if isinstance(view, Pretrained):
+        view.runner = CachedRunner(executor)
+        view.fit(training)
+    else:
+        file = local_path(source) if (source := getattr(view, "pretrained", None)) else None
+        unit = Unit(fit_view, {"view": view, "inputs": training, "files": file and local_revision(file)})
+        # A cluster's workers cannot see this machine's files.
+        fitter = Executor(work=executor.work) if source else executor
+        view = view.from_state(fitter.one(unit, "Fitting"))
+    features = view.transform(inputs)
+    save_features(folder, features, {"kind": kind_of(view), "items": len(inputs)} | view.facts())
+    save_state(folder / FITTED, view_state(view))

@@ -1,0 +1,109 @@
+"""An image as the 7 x 7 regions of a convolutional network's last map."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pipeline.datasets.images import open_image
+from pipeline.device import Hardware
+from pipeline.errors import UserError, reason
+from pipeline.matrices import Ragged
+from pipeline.views.backbone import Backbone, halving, local_path, revision_of, unloadable
+
+SIZE, SIDE = 224, 7
+BATCH = {"cpu": 8, "cuda": 256}
+VGG, VGG_WEIGHTS = "vgg19", "IMAGENET1K_V1"
+SHORT_NAMES = {"resnet50": "timm/resnet50.a1_in1k"}
+IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+
+
+@dataclass(frozen=True)
+class ImageBackbone(Backbone):
+    shard_cost: ClassVar[int] = 128
+
+    @classmethod
+    def named(cls, model: str) -> "ImageBackbone":
+        model = SHORT_NAMES.get(model, model)
+        return cls(model, VGG_WEIGHTS if model == VGG else revision_of(model))
+
+    def cost(self, item: object) -> int:
+        return 1
+
+    def pack(self, folder: Path) -> None:
+        import torch
+        from safetensors.torch import save_file
+        from timm.models._hub import save_for_hf
+
+        network = _load(self._packed or self.model, self.revision, Hardware())[0]
+        network = deepcopy(network).to(memory_format=torch.contiguous_format)
+        folder.mkdir(parents=True)
+        if hasattr(network, "pretrained_cfg"):
+            save_for_hf(network, str(folder), safe_serialization=True)
+        else:
+            weights = {f"features.{name}": value for name, value in network.state_dict().items()}
+            save_file(weights, folder / f"{VGG}.safetensors")
+
+    def encode(self, inputs: Sequence[bytes], hardware: Hardware) -> tuple[Ragged, np.ndarray]:
+        import torch
+
+        network, colours = _load(self._packed or self.model, self.revision, hardware)
+        mean, spread = (255 * torch.tensor(colours[key], device=hardware.device) for key in ("mean", "std"))
+
+        @torch.inference_mode()
+        def run(batch: Sequence[int]) -> list[np.ndarray]:
+            pixels = torch.from_numpy(np.stack([np.asarray(open_image(inputs[item], SIZE)) for item in batch]))
+            pixels = ((pixels.to(hardware.device) - mean) / spread).permute(0, 3, 1, 2)
+            maps = getattr(network, "forward_features", network)(pixels.to(getattr(torch, hardware.precision)))
+            if maps.ndim != 4 or maps.shape[2] != maps.shape[3]:
+                raise unloadable(self.model, "it gives no convolutional map")
+            regions = torch.nn.functional.adaptive_avg_pool2d(maps.float(), SIDE).flatten(2).transpose(1, 2)
+            return list(regions.clamp(-6e4, 6e4).half().cpu().numpy())
+
+        items, size = range(len(inputs)), BATCH[hardware.device]
+        outputs = [rows for start in items[::size] for rows in halving(run, items[start : start + size])]
+        return Ragged.of(outputs), np.zeros(len(inputs), dtype=bool)
+
+
+@lru_cache(maxsize=2)
+def _load(model: str, revision: str, hardware: Hardware) -> tuple[Any, Any]:
+    import torch
+
+    path = local_path(model)
+    if path and (path / f"{VGG}.safetensors").is_file():
+        path = path / f"{VGG}.safetensors"
+    if model == VGG or (path and path.is_file()):
+        network, colours = _vgg(path), IMAGENET
+    else:
+        import timm
+
+        try:
+            network = timm.create_model(f"local-dir:{path}" if path else f"hf-hub:{model}@{revision}", pretrained=True)
+        except Exception as error:
+            raise unloadable(model, error) from None
+        colours = network.pretrained_cfg
+    precision = getattr(torch, hardware.precision)
+    return network.eval().to(hardware.device, precision, memory_format=torch.channels_last), colours
+
+
+def _vgg(file: Path | None) -> Any:
+    import torch
+    from torchvision import models
+
+    weights = models.VGG19_Weights[VGG_WEIGHTS]
+    try:
+        state = torch.load(file, weights_only=True) if file else weights.get_state_dict(check_hash=True)
+        with torch.device("meta"):
+            features = models.vgg19().features
+        own = {name.removeprefix("features."): value for name, value in state.items() if "features." in name}
+        features.load_state_dict(own, assign=True)
+    except Exception as error:
+        raise UserError(
+            f"The weights of vgg19 cannot be loaded ({reason(error)}). Download {weights.url} and "
+            "set regions.model to that file."
+        ) from None
+    return features

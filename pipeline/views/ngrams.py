@@ -1,0 +1,57 @@
+"""TF-IDF over runs of words or characters of the natural text: the baseline's input."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import PositiveInt
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
+
+from pipeline.errors import UserError
+from pipeline.views.cleaning import UNSPACED
+from pipeline.views.counts import inverse_frequency, tf_idf
+from pipeline.views.view import View
+
+# Character runs are five times as many as word runs, and an article's opening shows its style.
+MAX_CHARACTERS = 1000
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Ngrams(View):
+    unit: Literal["word", "character"] = "word"
+    max_words: PositiveInt = 100_000
+
+    def _vectoriser(self, **options: object) -> CountVectorizer:
+        if self.unit == "character":
+            span = (1, 3) if self.language in UNSPACED else (2, 5)
+            options |= {"analyzer": "char", "ngram_range": span, "preprocessor": _opening}
+        else:
+            options |= {"analyzer": "char" if self.language in UNSPACED else "word", "ngram_range": (1, 2)}
+        return CountVectorizer(dtype=np.float32, **options)
+
+    def fit(self, inputs: Sequence[str], labels: object = None) -> Self:
+        vectoriser = self._vectoriser(min_df=2)
+        try:
+            counts = vectoriser.fit_transform(inputs)
+        except ValueError:
+            raise UserError("No word occurs in two training texts. Check the text column.") from None
+        kept = np.sort(np.argsort(-counts.getnnz(axis=0), kind="stable")[: self.max_words])
+        self.words_ = vectoriser.get_feature_names_out()[kept].tolist()
+        self.idf_ = inverse_frequency(counts)[kept]
+        self.__dict__.pop("_counter", None)
+        return self
+
+    @cached_property
+    def _counter(self) -> CountVectorizer:
+        return self._vectoriser(vocabulary=self.words_)
+
+    def transform(self, inputs: Sequence[str]) -> sparse.csr_matrix:
+        return tf_idf(self._counter.transform(inputs), self.idf_)
+
+
+def _opening(text: str) -> str:
+    """Keeps case, which the word runs drop."""
+    return text[:MAX_CHARACTERS]
