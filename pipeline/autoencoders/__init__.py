@@ -1,0 +1,1 @@
+"""Seven multi-view autoencoders on shared layers, fusion rules and one trainer."""

@@ -1,0 +1,129 @@
+"""What every multi-view autoencoder does. A model adds its fusion rule and its objective."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from sklearn.base import TransformerMixin
+from torch import Tensor
+
+from pipeline.autoencoders.batches import Batch, make_batch
+from pipeline.autoencoders.layers import Network
+from pipeline.autoencoders.spectral import Axes, principal_axes
+from pipeline.autoencoders.starts import spectral_start
+from pipeline.autoencoders.training import Step, Trainer
+from pipeline.device import Hardware
+from pipeline.fitted import Fitted
+from pipeline.matrices import Matrix, Stacked
+
+Views = dict[str, Matrix]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Autoencoder(TransformerMixin, Fitted):
+    """Views are passed by name. Only the encoders are kept after training (Algorithm 1)."""
+
+    variational: ClassVar[bool]
+    # Whether N(0, I) is one of the experts.
+    prior: ClassVar[bool] = False
+
+    latent: int = 70
+    hidden: list[int] = field(default_factory=list)
+    start: str = "spectral"
+    epochs: int = 10
+    patience: int = 1
+    batch_size: int = 2000
+    learning_rate: float = 1e-4
+    weigh_latent: bool = True
+    seed: int = 0
+
+    def encoded(self, names: list[str]) -> list[str]:
+        """The views that have an encoder."""
+        return names
+
+    def fuse(self, network: Network, batch: Batch) -> Tensor:
+        """The joint latent of the views in the batch, for predicting."""
+        raise NotImplementedError
+
+    def losses(self, network: Network, batch: Batch, step: Step) -> dict[str, Tensor]:
+        """Named terms. `loss` is minimised, with `critic` if there is one. Stopping follows `watched`, or `loss`."""
+        raise NotImplementedError
+
+    def after_step(self, network: Network) -> None:
+        pass
+
+    def _network(self, encoded: dict[str, int], decoded: dict[str, int]) -> Network:
+        return Network(
+            encoded=encoded, decoded=decoded, hidden=self.hidden, latent=self.latent, variational=self.variational
+        )
+
+    def started(self, views: Views, axes: Axes | None = None) -> Network:
+        """The network before training. `axes` are those of the encoded views, if they are already known."""
+        columns = {name: view.shape[1] for name, view in views.items()}
+        network = self._network({name: columns[name] for name in self.encoded(list(views))}, columns)
+        data = Stacked(list(views.values()))
+        # A word seen twice could otherwise be given a variance near zero, and an infinite likelihood.
+        floor = getattr(self, "variance_floor", 0) * data.total_variance() / data.width
+        for decoder in network.decoders.values():
+            decoder.least_log_variance = math.log(floor) if floor else -math.inf
+        random = torch.Generator().manual_seed(self.seed)
+        if self.start == "random":
+            network.randomise(random)
+        elif self.hidden:
+            raise ValueError(f"start='spectral' needs linear layers, but hidden={self.hidden}. Use start='random'.")
+        else:
+            axes = axes or principal_axes({name: views[name] for name in network.encoders}, self.latent, self.seed)
+            spectral_start(network, views, axes, prior=self.prior, floor=floor, random=random)
+        return network
+
+    def fit(
+        self,
+        views: Views,
+        labels: object = None,
+        *,
+        valid: Views | None = None,
+        axes: Axes | None = None,
+        hardware: Hardware | None = None,
+        on_epoch: Callable[[], object] = lambda: None,
+    ) -> Self:
+        network = self.started(views, axes)
+        self.columns_ = {name: views[name].shape[1] for name in network.encoders}
+        self.weights_: dict[str, np.ndarray] = {}
+
+        @torch.no_grad()
+        def keep(epoch: int) -> None:
+            self.epoch_ = epoch
+            for name, value in network.encoding.state_dict().items():
+                self.weights_[name] = value.to("cpu", copy=True).numpy()
+            self.scale_ = np.ones(self.latent, dtype=np.float32)
+            if self.weigh_latent and not self.hidden:
+                # Distances in the latent then follow distances in the data. Left white, a wide
+                # latent's faintest units would count as much as its strongest.
+                lengths = [part.weight.square().sum(0) * part.gain.square() for part in network.decoders.values()]
+                self.scale_ = torch.stack(lengths).sum(0).sqrt().cpu().numpy()
+
+        self.curve_ = Trainer(self, network, views, hardware or Hardware()).run(valid, keep, on_epoch)
+        self.__dict__.pop("_encoders", None)
+        return self
+
+    @cached_property
+    def _encoders(self) -> Network:
+        with torch.device("meta"):
+            network = self._network(self.columns_, {})
+        weights: dict[str, Any] = {name: torch.as_tensor(value) for name, value in self.weights_.items()}
+        network.encoding.load_state_dict(weights, assign=True)
+        return network
+
+    @torch.no_grad()
+    def transform(self, views: Views) -> np.ndarray:
+        """The joint latent. Views that are left out are treated as missing."""
+        present = {name: views[name] for name in self.columns_ if name in views}
+        if not present:
+            raise ValueError(f"views has {list(views)}, but this model encodes only {list(self.columns_)}.")
+        starts = range(0, next(iter(present.values())).shape[0], 1024)
+        latents = (self.fuse(self._encoders, make_batch(present, slice(start, start + 1024))) for start in starts)
+        return np.concatenate([latent.numpy() * self.scale_ for latent in latents])

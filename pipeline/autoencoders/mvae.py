@@ -1,0 +1,29 @@
+"""mVAE (Wu and Goodman 2018): the product of the experts and the prior, trained on the ELBO."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from pipeline.autoencoders.batches import Batch
+from pipeline.autoencoders.gaussians import product
+from pipeline.autoencoders.layers import Network
+from pipeline.autoencoders.training import Step
+from pipeline.autoencoders.variational import Variational
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class MVAE(Variational):
+    prior = True
+
+    kl_warmup: int = 10
+
+    def kl_weight(self, step: Step) -> float:
+        """The warm-up keeps random encoders from collapsing onto the prior. A spectral start is past that."""
+        if step.epoch is None or self.start == "spectral" or self.kl_warmup < 2:
+            return 1
+        return min(1, step.epoch / (self.kl_warmup - 1))
+
+    def losses(self, network: Network, batch: Batch, step: Step) -> dict[str, Tensor]:
+        joint = product(self.experts(network, batch).values(), prior=True)
+        surprise, kl = self.surprise(network, joint, batch, step), joint.divergence()
+        return {"loss": surprise + self.kl_weight(step) * kl, "surprise": surprise, "kl": kl}

@@ -1,0 +1,1 @@
+"""MViR: multi-view visual-semantic representation."""

@@ -1,0 +1,31 @@
+"""AdaBelief (Zhuang et al. 2020): Adam with the variance of the gradient around its running mean."""
+
+import torch
+from torch import nn
+
+BETA_MEAN, BETA_VARIANCE, EPSILON = 0.9, 0.999, 1e-16
+
+
+class AdaBelief:
+    """All the parameters become slices of one vector, so a step is a few kernels however many layers there are."""
+
+    def __init__(self, network: nn.Module, learning_rate: float) -> None:
+        self.parameters = list(network.parameters())
+        self.learning_rate, self.steps = learning_rate, 0
+        self.weights = nn.utils.parameters_to_vector(self.parameters).detach()
+        nn.utils.vector_to_parameters(self.weights, self.parameters)
+        self.mean, self.variance, self.scratch = (torch.zeros_like(self.weights) for _ in range(3))
+
+    @torch.no_grad()
+    def step(self) -> None:
+        """Applies the gradients and clears them."""
+        self.steps += 1
+        slopes = (torch.zeros_like(own) if own.grad is None else own.grad for own in self.parameters)
+        gradient = torch.cat([slope.reshape(-1) for slope in slopes], out=self.scratch)
+        self.mean.lerp_(gradient, 1 - BETA_MEAN)
+        surprise = gradient.sub_(self.mean)
+        self.variance.mul_(BETA_VARIANCE).addcmul_(surprise, surprise, value=1 - BETA_VARIANCE).add_(EPSILON)
+        size = self.learning_rate * (1 - BETA_VARIANCE**self.steps) ** 0.5 / (1 - BETA_MEAN**self.steps)
+        self.weights.addcdiv_(self.mean, torch.sqrt(self.variance, out=self.scratch), value=-size)
+        for parameter in self.parameters:
+            parameter.grad = None

@@ -1,0 +1,67 @@
+"""MViR from its three modules (Figure 2). Shapes: b items, n views, m tokens, i images, r regions, c classes."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.mvir.aggregation import Aggregators, Decision, decide
+from pipeline.mvir.fusion import FusionLayer
+from pipeline.mvir.posts import PostBatch
+from pipeline.mvir.representation import FixedBands, RegionScores, summarise
+
+
+class Verdict(NamedTuple):
+    log_probabilities: Tensor  # (b, c)
+    cue: Tensor  # (b) the deciding cue
+    view_weights: Tensor  # (b, cues, n)
+    region_weights: Tensor  # (b, n, i * r)
+    attention: Tensor | None  # (b, n, heads, m), in the last fusion layer
+
+
+class Network(nn.Module):
+    """`without` names a module to remove: mvr, mvff or mva."""
+
+    def __init__(
+        self,
+        *,
+        token_channels: int,
+        region_channels: int,
+        regions: int,
+        classes: int,
+        views: int,
+        width: int,
+        heads: int,
+        layers: int,
+        dropout: float,
+        alarm: int | None,
+        without: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.alarm = alarm
+        self.project_tokens, self.project_regions = nn.Linear(token_channels, width), nn.Linear(region_channels, width)
+        self.no_image = nn.Parameter(0.02 * torch.randn(1, regions, width))
+        self.scores = FixedBands(views=views) if without == "mvr" else RegionScores(width=width, views=views)
+        self.fusion = nn.ModuleList(
+            FusionLayer(width=width, heads=heads, dropout=dropout) for _ in range(0 if without == "mvff" else layers)
+        )
+        self.aggregators = None if without == "mva" else Aggregators(width=width, count=views)
+        self.text_aggregator = Aggregators(width=width, count=1)
+        self.decision = Decision(width=width, classes=classes, dropout=dropout)
+
+    def forward(self, batch: PostBatch, prior: Tensor | None = None) -> Verdict:
+        """`prior` (b, c) is another model's log-probabilities, which every cue then corrects."""
+        text = nn.functional.embedding(batch.token_places, self.project_tokens(batch.tokens))
+        regions = self.project_regions(batch.regions)
+        regions = torch.cat([regions, self.no_image.to(regions.dtype)])
+        views, region_weights = summarise(regions, self.scores(regions), batch.image_places, batch.image_mask)
+        attention = None
+        for layer in self.fusion:
+            views, attention = layer(views, text, batch.token_mask)
+        if self.aggregators is None:
+            cues, view_weights = views.mean(dim=1, keepdim=True), torch.ones_like(views[:, None, :, 0])
+        else:
+            cues, view_weights = self.aggregators(views)
+        logits = self.decision(cues, self.text_aggregator(text, batch.token_mask)[0])
+        verdict = decide(logits if prior is None else logits + prior[:, None], self.alarm)
+        return Verdict(*verdict, view_weights, region_weights, attention)

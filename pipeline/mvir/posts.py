@@ -1,0 +1,66 @@
+"""MViR's cached inputs, and batches of them. Shapes: b items, m tokens, i images, r regions."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pipeline.device import Hardware
+from pipeline.matrices import Ragged, RegionSet
+
+
+@dataclass
+class Posts:
+    tokens: Ragged
+    regions: RegionSet
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+
+class PostBatch(NamedTuple):
+    tokens: Tensor  # (tokens in the batch, channels), with no padding
+    token_places: Tensor  # (b, m) positions in `tokens`
+    token_mask: Tensor  # (b, m), true for a real token
+    regions: Tensor  # (images in the batch, r, channels)
+    image_places: Tensor  # (b, i) positions in `regions`; one past the last stands for "no image"
+    image_mask: Tensor  # (b, i)
+
+
+def _padded(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each item's rows are in a flat batch, and which places are real."""
+    steps = np.arange(max(lengths.max(), 1))
+    mask = steps < lengths[:, None]
+    return np.where(mask, (np.cumsum(lengths) - lengths)[:, None] + steps, 0), mask
+
+
+class Batcher:
+    """Features stay on the GPU if they fit. Otherwise each batch is read from the mapped files."""
+
+    def __init__(self, posts: Posts, hardware: Hardware) -> None:
+        self.posts, self.device = posts, hardware.device
+        self.precision = getattr(torch, hardware.precision)
+        regions = posts.regions.regions
+        arrays = [posts.tokens.values, regions.values.reshape(len(regions), -1, regions.values.shape[1])]
+        home = hardware.device if hardware.holds(sum(array.nbytes for array in arrays)) else "cpu"
+        self.tokens, self.regions = (torch.from_numpy(array).to(home) for array in arrays)
+
+    def _gather(self, values: Tensor, rows: np.ndarray) -> Tensor:
+        taken = values.index_select(0, torch.from_numpy(rows).to(values.device, non_blocking=True))
+        return taken.to(self.device, non_blocking=True).to(self.precision)
+
+    def __call__(self, items: np.ndarray) -> PostBatch:
+        offsets, images = self.posts.tokens.offsets, [self.posts.regions.images[item] for item in items]
+        rows = np.concatenate([np.arange(offsets[item], offsets[item + 1]) for item in items])
+        token_places, token_mask = _padded(offsets[items + 1] - offsets[items])
+        counts = np.array([len(own) for own in images])
+        image_places, image_mask = _padded(counts)
+        image_places[counts == 0, 0], image_mask[:, 0] = counts.sum(), True
+        on_device = [
+            torch.from_numpy(array).to(self.device, non_blocking=True)
+            for array in (token_places, token_mask, image_places, image_mask)
+        ]
+        tokens, regions = self._gather(self.tokens, rows), self._gather(self.regions, np.concatenate(images))
+        return PostBatch(tokens, on_device[0], on_device[1], regions, on_device[2], on_device[3])
