@@ -1,0 +1,175 @@
+# The pipeline. Each stage depends on its data, its parameters and the code that can change its result.
+# A stage that is switched off, or has no images to work on, writes an output that says so.
+stages:
+  configure:
+    cmd: python -m stages.configure
+    deps: [stages/configure.py]
+    params:
+    - params.yaml:
+    outs:
+    # Not cached, so that DVC runs this stage and never restores it.
+    - data/prepared/checked.txt: {cache: false}
+
+  prepare:
+    foreach: ${datasets}
+    do:
+      cmd: python -m stages.prepare ${item}
+      deps: [data/prepared/checked.txt, "data/raw/${item}", stages/prepare.py, pipeline/datasets, pipeline/store,
+             pipeline/config.py]
+      params: ["sources.${item}", split_seed, keep_dateline]
+      outs: ["data/prepared/${item}"]
+
+  view:
+    matrix:
+      dataset: ${datasets}
+      view: ${text_views}
+    cmd: python -m stages.view ${item.dataset} ${item.view}
+    deps: ["data/prepared/${item.dataset}", data/pretrained, stages/view.py, pipeline/datasets, pipeline/store,
+           pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
+    params: ["view_settings.${item.view}", compute.precision]
+    outs: ["data/features/${item.dataset}/views/${item.view}"]
+
+  input:
+    matrix:
+      dataset: ${datasets}
+      kind: [tokens, regions]
+    cmd: python -m stages.mvir_input ${item.dataset} ${item.kind}
+    deps: ["data/prepared/${item.dataset}", data/pretrained, stages/mvir_input.py, pipeline/datasets, pipeline/store,
+           pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
+    params: ["${item.kind}", compute.precision]
+    outs: ["data/features/${item.dataset}/${item.kind}"]
+
+  baselines:
+    foreach: ${datasets}
+    do:
+      cmd: python -m stages.reference ${item} baselines
+      deps: ["data/prepared/${item}", stages/reference.py, pipeline/autoencoders, pipeline/classifiers,
+             pipeline/datasets, pipeline/store, pipeline/studies, pipeline/views, pipeline/config.py,
+             pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
+      params: [seeds]
+      outs: ["data/results/${item}/baselines"]
+
+  single_views:
+    foreach: ${datasets}
+    do:
+      cmd: python -m stages.reference ${item} single_views
+      deps: ["data/prepared/${item}", "data/features/${item}/views", stages/reference.py, pipeline/autoencoders,
+             pipeline/classifiers, pipeline/datasets, pipeline/store, pipeline/studies, pipeline/views,
+             pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
+      params: [single_views, seeds, text_views, scaling, grid.classifiers, grid.recipe]
+      outs: ["data/results/${item}/single_views"]
+
+  references:
+    foreach: ${datasets}
+    do:
+      cmd: python -m stages.reference ${item} references
+      deps: ["data/prepared/${item}", "data/features/${item}/views", stages/reference.py, pipeline/autoencoders,
+             pipeline/classifiers, pipeline/datasets, pipeline/store, pipeline/studies, pipeline/views,
+             pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
+      params: [references, grid.latents, seeds, text_views, scaling, grid.classifiers, grid.recipe]
+      outs: ["data/results/${item}/references"]
+
+  grid:
+    matrix:
+      dataset: ${datasets}
+      model: ${autoencoders}
+    cmd: python -m stages.grid ${item.dataset} ${item.model}
+    deps: ["data/prepared/${item.dataset}", "data/features/${item.dataset}/views", stages/grid.py,
+           pipeline/autoencoders, pipeline/classifiers, pipeline/datasets, pipeline/store, pipeline/studies,
+           pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
+    params: [grid, training, seeds, text_views, scaling, choose_by, compute.precision]
+    outs: ["data/results/${item.dataset}/grid/${item.model}"]
+
+  subsets:
+    foreach: ${datasets}
+    do:
+      cmd: python -m stages.subsets ${item}
+      deps: ["data/prepared/${item}", "data/features/${item}/views", stages/subsets.py, pipeline/autoencoders,
+             pipeline/classifiers, pipeline/datasets, pipeline/store, pipeline/studies, pipeline/views,
+             pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
+      params: [subsets, training, seeds, text_views, scaling, grid.classifiers, grid.recipe, choose_by,
+               compute.precision]
+      outs: ["data/results/${item}/subsets"]
+
+  probe:
+    foreach: ${datasets}
+    do:
+      cmd: python -m stages.probe ${item}
+      deps: ["data/prepared/${item}", "data/features/${item}/tokens", "data/features/${item}/regions",
+             stages/probe.py, pipeline/classifiers, pipeline/datasets, pipeline/store, pipeline/studies,
+             pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
+      params: [seeds]
+      outs: ["data/results/${item}/probe"]
+
+  mvir:
+    foreach: ${datasets}
+    do:
+      cmd: python -m stages.mvir ${item} main
+      deps: ["data/prepared/${item}", "data/features/${item}/tokens", "data/features/${item}/regions", stages/mvir.py,
+             pipeline/classifiers, pipeline/datasets, pipeline/mvir, pipeline/store, pipeline/studies, pipeline/views,
+             pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
+      params: [views, mvir, seeds, compute.precision]
+      outs: ["data/results/${item}/mvir"]
+
+  mvir_study:
+    matrix:
+      dataset: ${datasets}
+      study: [ablations, layers, views]
+    cmd: python -m stages.mvir ${item.dataset} ${item.study}
+    deps: ["data/prepared/${item.dataset}", "data/features/${item.dataset}/tokens",
+           "data/features/${item.dataset}/regions", stages/mvir.py, pipeline/classifiers, pipeline/datasets,
+           pipeline/mvir, pipeline/store, pipeline/studies, pipeline/views, pipeline/config.py, pipeline/device.py,
+           pipeline/fitted.py, pipeline/matrices.py]
+    params: ["mvir_studies.${item.study}", views, mvir, seeds, compute.precision]
+    outs: ["data/results/${item.dataset}/mvir_${item.study}"]
+
+  detector:
+    foreach: ${datasets}
+    do:
+      cmd: python -m stages.detector ${item}
+      deps: ["data/prepared/${item}", "data/features/${item}/views", "data/features/${item}/tokens",
+             "data/features/${item}/regions", "data/results/${item}/single_views", "data/results/${item}/grid",
+             "data/results/${item}/mvir", stages/detector.py, pipeline/autoencoders, pipeline/classifiers,
+             pipeline/datasets, pipeline/detector, pipeline/mvir, pipeline/store, pipeline/studies, pipeline/views,
+             pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
+      params: [detector, seeds, choose_by, text_views, autoencoders, scaling, grid.recipe, mvir.residual,
+               keep_dateline, compute.precision]
+      outs: ["models/${item}", "data/results/${item}/detector"]
+
+  analyse:
+    foreach: ${datasets}
+    do:
+      cmd: python -m stages.analyse ${item}
+      deps: ["data/prepared/${item}", "data/features/${item}/views", "data/features/${item}/tokens",
+             "data/features/${item}/regions", "data/results/${item}/baselines", "data/results/${item}/single_views",
+             "data/results/${item}/references", "data/results/${item}/grid", "data/results/${item}/subsets",
+             "data/results/${item}/probe", "data/results/${item}/mvir", "data/results/${item}/mvir_ablations",
+             "data/results/${item}/mvir_layers", "data/results/${item}/mvir_views", "data/results/${item}/detector",
+             stages/analyse.py, pipeline/classifiers, pipeline/datasets, pipeline/report, pipeline/store,
+             pipeline/studies, pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py,
+             pipeline/matrices.py]
+      params: [choose_by, seeds, text_views, autoencoders, scaling, training, grid.recipe, views]
+      outs:
+      - data/results/${item}/analysis
+      - metrics/${item}/audit.json: {cache: false}
+      metrics:
+      - metrics/${item}/details.json: {cache: false}
+      plots:
+      - metrics/${item}/figures
+      - metrics/${item}/grid.csv: {cache: false, template: scatter, x: valid_accuracy, y: test_accuracy}
+      - metrics/${item}/subsets.csv: {cache: false, template: scatter, x: size, y: test_macro_f1}
+      - metrics/${item}/single_views.csv: {cache: false, template: scatter, x: valid_accuracy, y: test_accuracy}
+      - metrics/${item}/references.csv: {cache: false, template: scatter, x: valid_accuracy, y: test_accuracy}
+      - metrics/${item}/mvir.csv: {cache: false, template: scatter, x: views, y: test_accuracy}
+
+  report:
+    cmd: python -m stages.report
+    deps: [data/results, stages/report.py, pipeline/report, pipeline/store, pipeline/config.py]
+    params: [datasets]
+    outs: [metrics/report.html]
+    metrics:
+    - metrics/summary.json: {cache: false}
+
+  check:
+    cmd: python -m stages.check
+    deps: [metrics/report.html, metrics/summary.json, stages/check.py]

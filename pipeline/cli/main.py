@@ -1,0 +1,87 @@
+"""The command line. Each command's module is imported only when it runs, so that --help is instant."""
+
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from pathlib import Path
+from pkgutil import resolve_name
+
+from pipeline.errors import without_traceback
+
+
+def _table_flags(parser: ArgumentParser) -> None:
+    flags = parser.add_argument_group("reading a table", "A column is given by its name, or its number from 1.")
+    many = {"action": "append", "default": []}
+    for flag, value, options, text in (
+        ("--text", "COL", many, "a column of text; repeat it to join several"),
+        ("--label", "COL", {}, "the column of labels"),
+        ("--fake", "VALUE", many, "a label that means fake; repeatable"),
+        ("--real", "VALUE", many, "a label that means real, where there are several; repeatable"),
+        ("--image", "COL", {}, "the column of image names"),
+        (
+            "--images",
+            "DIR",
+            many | {"type": Path},
+            "where the images are (default: beside the table); repeatable",
+        ),
+        ("--id", "COL", {}, "the column of ids"),
+        ("--sheet", "NAME", {}, "the sheet of a workbook"),
+        ("--encoding", "NAME", {}, "the text encoding, where it is not Unicode or the language's usual one"),
+    ):
+        flags.add_argument(flag, metavar=value, help=text, **options)
+
+
+def _add(parser: ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="liar, fakes, isot, weibo, gossipcop, fakenewsnet or your own")
+    parser.add_argument("paths", metavar="PATH", nargs="*", type=Path, help="files, folders or zip archives")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--append", action="store_true", help="add new or corrected rows to the dataset")
+    mode.add_argument("--replace", action="store_true", help="replace the dataset")
+    parser.add_argument("--reader", help="a public dataset's layout, where NAME is not its name")
+    parser.add_argument("--language", metavar="CODE", help="the language of the texts (default: en)")
+    parser.add_argument("--no-fake", action="store_true", help="keep the labels as they are: no class is fake")
+    _table_flags(parser)
+    splits = parser.add_argument_group("splitting", "By default 30% is test, and 15% of the rest is valid.")
+    splits.add_argument("--valid", metavar="FILE", type=Path, help="the validation rows")
+    splits.add_argument("--test", metavar="FILE", type=Path, help="the test rows")
+    splits.add_argument("--split", metavar="COL", help="a column that says train, valid or test")
+    splits.add_argument("--group", metavar="COL", help="rows that share this column's value share a split")
+    splits.add_argument("--date", metavar="COL", help="test on the latest rows by this column")
+
+
+def _predict(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", type=Path, help="a detector, such as models/demo/label")
+    parser.add_argument("file", metavar="FILE", type=Path, help="CSV, TSV, xlsx, Parquet or JSON Lines")
+    parser.add_argument("-o", "--output", metavar="OUT", type=Path, help="a new file (default: CSV on the screen)")
+    parser.add_argument("--overwrite", action="store_true", help="replace OUT if it exists")
+    parser.add_argument("--top", metavar="N", type=int, help="keep the N likeliest fakes, ranked")
+    parser.add_argument("--explain", action="store_true", help="add each view's share and the weightiest words")
+    _table_flags(parser)
+
+
+def _explain(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", type=Path, help="a detector, such as models/demo/label")
+    parser.add_argument("text", metavar="TEXT")
+    parser.add_argument("image", metavar="IMAGE", nargs="?", type=Path)
+    parser.add_argument("-o", "--output", metavar="PNG", type=Path, help="where to draw MViR's attention")
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="veriview", description="Compare fake-news detectors fairly, and ship the best.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, text: str) -> ArgumentParser:
+        return commands.add_parser(name, help=text, description=f"{text.capitalize()}.")
+
+    command("init", "make a workspace").add_argument("folder", metavar="DIR", type=Path)
+    _add(command("add", "bring a dataset into this workspace"))
+    command("preset", "write a preset into params.yaml").add_argument("name", help="default, quick or paper")
+    _predict(command("predict", "score a table"))
+    _explain(command("explain", "score one item and show why"))
+    command("upgrade", "bring this workspace's code up to the installed release, keeping your edits")
+    return parser
+
+
+def main(words: Sequence[str] | None = None) -> None:
+    arguments = _parser().parse_args(words)
+    with without_traceback():
+        resolve_name(f"pipeline.cli.{arguments.command}:run")(arguments)

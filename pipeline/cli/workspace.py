@@ -1,0 +1,78 @@
+"""What the commands that change a workspace share: its code, its tools and its params.yaml."""
+
+import io
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from pipeline import config, layout
+from pipeline.errors import UserError
+from pipeline.store.atomic import replacing, write_text
+
+PACKAGE = Path(__file__).parents[1]
+# A wheel carries these inside the package. In a checkout they stand beside it.
+TEMPLATE = PACKAGE / "_template" if (PACKAGE / "_template").is_dir() else PACKAGE.parent
+CODE = ("dvc.yaml", "presets", "stages", ".dvcignore", ".gitignore", "data/pretrained/.gitignore")
+# The code as it was last copied in, so that `upgrade` can tell the user's edits from ours.
+RELEASE = Path(".veriview/release.zip")
+
+
+def released_code() -> dict[str, bytes]:
+    def files(root: Path, entry: str) -> dict[str, bytes]:
+        paths = [path.relative_to(root) for path in (root / entry, *sorted((root / entry).rglob("*")))]
+        kept = (path for path in paths if (root / path).is_file() and not {"__pycache__", "_template"} & {*path.parts})
+        return {path.as_posix(): (root / path).read_bytes() for path in kept}
+
+    code = files(PACKAGE.parent, PACKAGE.name)
+    for entry in CODE:
+        code |= files(TEMPLATE, entry)
+    return code
+
+
+def write_files(root: Path, files: dict[str, bytes]) -> None:
+    for name, content in files.items():
+        with replacing(root / name) as draft:
+            draft.write_bytes(content)
+
+
+def record_release(root: Path, code: dict[str, bytes]) -> None:
+    with replacing(root / RELEASE) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for name, content in code.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+
+def tool(*words: str | Path, folder: Path = Path()) -> None:
+    """Runs git or DVC. DVC comes from this environment, whether or not that is on PATH."""
+    command = [sys.executable, "-m", *words] if words[0] == "dvc" else words
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise UserError(f"`{' '.join(map(str, words))}` failed: {(done.stderr or done.stdout).strip()}")
+
+
+def read_params() -> Any:
+    values = config.read_yaml(layout.PARAMS)
+    if not Path(".dvc").is_dir():
+        raise UserError("This folder is not a workspace. Go to one, or make one with `veriview init DIR`.")
+    return values
+
+
+def write_params(values: Any, root: Path = Path()) -> None:
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 4096
+    yaml.representer.add_representer(
+        type(None), lambda representer, _: representer.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    yaml.dump(values, text)
+    write_text(root / layout.PARAMS, text.getvalue())
+
+
+def replace_value(section: Any, key: str, value: Any) -> None:
+    """Refills a list where it stands, which keeps its layout and the comments after it."""
+    if isinstance(section.get(key), list) and isinstance(value, list):
+        section[key][:] = list(value)
+    else:
+        section[key] = value

@@ -1,0 +1,1 @@
+"""The model that users ship: choosing, calibrating, saving, predicting, explaining."""

@@ -1,0 +1,105 @@
+"""The model card: what a detector learned from, how well it did, and what it cannot do."""
+
+import re
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import average_precision_score
+
+from pipeline.datasets.dataset import Dataset
+from pipeline.datasets.labels import FAKE
+from pipeline.detector.model import Detector
+from pipeline.studies.results import Outcome
+from pipeline.studies.scores import METRICS, all_scores, calibration_error
+from pipeline.studies.significance import interval
+
+NAMES = {"macro_f1": "Macro-F1"}
+
+
+def measure(dataset: Dataset, outcome: Outcome, probabilities: np.ndarray) -> dict[str, float]:
+    truth, classes = dataset.labels(outcome.target, "test"), dataset.targets[outcome.target]
+    every = all_scores(truth, outcome.predicted["test"], classes)
+    scores = {name: every[name] for name in METRICS}
+    if FAKE in classes and (is_fake := truth == classes.index(FAKE)).any():
+        scores["fake_recall"], scores["fake_precision"] = every["recall_fake"], every["precision_fake"]
+        scores["average_precision"] = float(average_precision_score(is_fake, probabilities[:, classes.index(FAKE)]))
+    return scores | {"calibration_error": calibration_error(truth, probabilities)}
+
+
+def card_facts(dataset: Dataset, outcomes: list[Outcome], probabilities: dict[str, np.ndarray]) -> dict[str, Any]:
+    target = outcomes[0].target
+    data = dataset.labels(target, "test"), outcomes[0].predicted["test"][None], dataset.groups("test")
+    return {
+        "dataset": dataset.name,
+        "target": target,
+        "synthetic": dataset.facts["synthetic"],
+        "language": dataset.source.language,
+        "items": {split: len(rows) for split, rows in dataset.rows.items()},
+        "scores": {one.cell: measure(dataset, one, probabilities[one.cell]) for one in outcomes},
+        "intervals": {name: interval(name, *data, len(dataset.targets[target])) for name in METRICS},
+    }
+
+
+def _text(value: object) -> str:
+    """Class names and words come from the data, and must not become Markdown or HTML."""
+    return re.sub(r"([\\`*\[\]<>|!&])", r"\\\1", str(value))
+
+
+def model_card(detector: Detector) -> str:
+    card = detector.card
+    items, scores = card["items"], card["scores"]
+    spans = {name: f" ({low:.3f} to {high:.3f})" for name, (low, high) in card["intervals"].items()}
+    rows = [
+        f"| {NAMES.get(name, name.replace('_', ' ').capitalize())} | {value:.3f}{spans.get(name, '')} "
+        f"| {scores['baseline'][name]:.3f} |"
+        for name, value in scores["detector"].items()
+    ]
+    parts = [
+        f"- For {'items with an image' if kind == 'image' else 'any item' if len(detector.stacks) == 1 else 'text alone'}"
+        f", weight {weight:.2f}: {_text(detector.members[name].describe())}"
+        for kind, stack in detector.stacks.items()
+        for name, weight in stack.weights.items()
+    ]
+    backbones = {f"- Backbone {_text(view.model_)}, revision {view.revision_}" for view in detector.backbones}
+    refitted = (
+        "After scoring, it was refitted on every labelled row, the test rows included. The scores are from before that."
+    )
+    lines = [
+        f"# Detector for {card['dataset']}, target {card['target']}",
+        "",
+        "It detects patterns of wording and imagery. **It checks no facts.** Use it to rank items for a person to read.",
+        "",
+        "## Data",
+        "",
+        *(["**The data is synthetic. This detector is of no use on real news.**", ""] if card["synthetic"] else []),
+        f"It learned from {items['train'] + items['valid']:,} items in the language `{card['language']}`, and was "
+        f"tested on {items['test']:,} others. Classes: {_text(', '.join(detector.classes))}.",
+        *([refitted] if card["refit_on_all"] else []),
+        "",
+        *(f"- {_text(line)}" for line in card["audit"]),
+        "",
+        "## Scores on the test split",
+        "",
+        "| Score | Detector (95% interval) | TF-IDF baseline, on the same rows |",
+        "|---|---|---|",
+        *rows,
+        "",
+        "## Model",
+        "",
+        *parts,
+        *sorted(backbones),
+        *(
+            [f"- An item is called fake at a probability of {detector.threshold:.3f} or more"]
+            if detector.threshold
+            else []
+        ),
+        "",
+        "## Limits",
+        "",
+        "- The scores hold for items like those above. On other sources, topics, dates or languages they can fall "
+        "to chance. `veriview predict` on a labelled sample measures that.",
+        "- Probabilities assume the training data's share of each class.",
+        "- A true story written like the fakes is flagged, and a false one written plainly is missed.",
+        "- Its vocabularies hold words of the training texts, and some classifiers hold training items' features.",
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,106 @@
+"""A detector: fitted views, the members that read them, and how their answers are pooled."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pipeline.datasets.labels import FAKE
+from pipeline.detector.members import POOLED, Features, Member
+from pipeline.detector.stacking import Stack
+from pipeline.views.backbone import Runner
+from pipeline.views.pretrained import Pretrained
+from pipeline.views.view import View
+
+
+@dataclass
+class Detector:
+    """`stacks` has `text`, and `image` for items that have one if images were found to help."""
+
+    classes: list[str]
+    views: dict[str, View]
+    members: dict[str, Member]
+    stacks: dict[str, Stack]
+    threshold: float | None = None  # on the probability of fake
+    reading: dict[str, Any] = field(default_factory=dict)  # how the training data was read
+    card: dict[str, Any] = field(default_factory=dict)
+
+    @staticmethod
+    def load(path: str | Path, device: str = "auto") -> "Detector":
+        """Opens a folder such as models/demo/label, and checks that it still gives the answers it was saved with."""
+        from pipeline.detector.saving import load_detector
+
+        return load_detector(Path(path), device)
+
+    def predict(
+        self,
+        data: Any,
+        *,
+        text: str | Sequence[str] | None = None,
+        image: str | None = None,
+        images: Sequence[str | Path] | str | Path = ".",
+        explain: bool = False,
+    ) -> Any:
+        """Scores a polars or pandas frame, or a list of strings. pandas gives pandas, and the others polars.
+
+        `text` and `image` name columns, and default to those used in training. `images` is where the files are.
+        """
+        from pipeline.detector.frames import predict_frame
+
+        return predict_frame(self, data, text, image, images, explain)
+
+    @property
+    def fake(self) -> int | None:
+        return self.classes.index(FAKE) if FAKE in self.classes else None
+
+    @property
+    def backbones(self) -> list[Pretrained]:
+        return [view for view in self.views.values() if isinstance(view, Pretrained)]
+
+    @property
+    def reads_images(self) -> bool:
+        return any(view.column == "images" for view in self.views.values())
+
+    def use(self, runner: Runner) -> None:
+        for view in self.backbones:
+            view.runner = runner
+
+    def inputs(self, stack: Stack) -> list[str]:
+        return list(dict.fromkeys(name for member in stack.weights for name in self.members[member].inputs))
+
+    def route(self, has_image: np.ndarray) -> Iterable[tuple[Stack, np.ndarray]]:
+        """Each stack that has items to score, with their positions."""
+        to_image = has_image & ("image" in self.stacks)
+        routes = (("text", np.flatnonzero(~to_image)), ("image", np.flatnonzero(to_image)))
+        return [(self.stacks[name], rows) for name, rows in routes if len(rows)]
+
+    def features(self, stack: Stack, texts: Sequence[str], images: Sequence[Sequence[Path]]) -> Features:
+        columns: dict[str, Sequence[Any]] = {"text": texts, "images": images}
+        names = self.inputs(stack)
+        views = {source: self.views[source] for source in (POOLED.get(name, name) for name in names)}
+        features = {name: view.transform(columns[view.column]) for name, view in views.items()}
+        return features | {name: features[POOLED[name]].means() for name in names if name in POOLED}
+
+    def log_probabilities(
+        self, stack: Stack, features: Features, rows: np.ndarray, without: str | None = None
+    ) -> np.ndarray:
+        size = len(self.classes)
+        logs = {name: self.members[name].log_probabilities(features, rows, size, without) for name in stack.weights}
+        return stack.log_probabilities(logs)
+
+    def probabilities(self, texts: Sequence[str], images: Sequence[Sequence[Path]]) -> np.ndarray:
+        """(items, classes)."""
+        found = np.empty((len(texts), len(self.classes)))
+        for stack, rows in self.route(np.array([bool(own) for own in images], dtype=bool)):
+            features = self.features(stack, [texts[row] for row in rows], [images[row] for row in rows])
+            found[rows] = np.exp(self.log_probabilities(stack, features, np.arange(len(rows))))
+        return found
+
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        """Class numbers."""
+        if self.fake is None or self.threshold is None:
+            return probabilities.argmax(axis=1)
+        others = np.where(np.arange(len(self.classes)) == self.fake, -1, probabilities)
+        return np.where(probabilities[:, self.fake] >= self.threshold, self.fake, others.argmax(axis=1))

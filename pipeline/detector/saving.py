@@ -1,0 +1,83 @@
+"""A detector's folder. It holds no pickle, and nothing in it is run as code."""
+
+from pathlib import Path
+
+from pipeline.detector import self_check
+from pipeline.detector.card import model_card
+from pipeline.detector.members import member_from_state, require_known
+from pipeline.detector.model import Detector
+from pipeline.detector.stacking import Stack
+from pipeline.errors import UserError
+from pipeline.store.atomic import read_json, write_json, write_text
+from pipeline.store.fingerprint import fingerprint, installation
+from pipeline.store.state import load_state, save_state
+from pipeline.views.backbone import Runner
+from pipeline.views.building import view_from_state, view_state
+from pipeline.views.kinds import KINDS
+from pipeline.views.pretrained import Pretrained
+from pipeline.views.runners import DirectRunner
+
+# Raise it with any change to what a state holds, and give `load_detector` a migration from the one before.
+FORMAT = 1
+INDEX, STATE, CARD, PACKED = "detector.json", "state.safetensors", "MODEL_CARD.md", "backbones"
+
+
+def _packed(folder: Path, view: Pretrained) -> Path:
+    return folder / PACKED / fingerprint([view.model_, view.revision_])[:12]
+
+
+def save_detector(detector: Detector, folder: Path, runner: Runner, pack: bool = False) -> None:
+    state = {
+        "classes": detector.classes,
+        "views": {name: view_state(view) for name, view in detector.views.items()},
+        "members": {name: member.state() for name, member in detector.members.items()},
+        "stacks": {name: vars(stack) for name, stack in detector.stacks.items()},
+        "threshold": detector.threshold,
+        "reading": detector.reading,
+        "card": detector.card,
+        "self_check": self_check.record(detector, runner),
+    }
+    save_state(folder / STATE, state)
+    for view in detector.backbones if pack else []:
+        if not _packed(folder, view).exists():
+            view.backbone.pack(_packed(folder, view))
+    backbones = {view.model_: view.revision_ for view in detector.backbones}
+    facts = {"classes": detector.classes, "threshold": detector.threshold, "backbones": backbones}
+    write_json(folder / INDEX, {"format": FORMAT} | facts | {"versions": installation()})
+    write_text(folder / CARD, model_card(detector))
+
+
+def _require_format(folder: Path) -> None:
+    if not (folder / INDEX).is_file():
+        inside = [str(index.parent) for pattern in ("*", "*/*") for index in sorted(folder.glob(f"{pattern}/{INDEX}"))]
+        advice = f"Did you mean {' or '.join(inside)}?" if inside else "`dvc repro` makes them under models/."
+        raise UserError(f"{folder} is not a detector: it has no {INDEX}. {advice}")
+    try:
+        found = int(read_json(folder / INDEX)["format"])
+    except (ValueError, KeyError, TypeError):
+        raise UserError(f"{folder / INDEX} is damaged. Copy the detector again.") from None
+    if found > FORMAT:
+        raise UserError(f"{folder} has format {found}, and this Veriview reads up to {FORMAT}. Upgrade Veriview.")
+    if not (folder / STATE).is_file():
+        raise UserError(f"{folder} is damaged: {STATE} is missing. Copy the detector again.")
+
+
+def load_detector(folder: Path, device: str = "auto") -> Detector:
+    _require_format(folder)
+    state = load_state(folder / STATE)
+    for view in state["views"].values():
+        require_known(view["kind"], KINDS)
+    detector = Detector(
+        state["classes"],
+        {name: view_from_state(view) for name, view in state["views"].items()},
+        {name: member_from_state(member) for name, member in state["members"].items()},
+        {name: Stack(**stack) for name, stack in state["stacks"].items()},
+        state["threshold"],
+        state["reading"],
+        state["card"],
+    )
+    for view in detector.backbones:
+        if _packed(folder, view).is_dir():
+            view.packed = str(_packed(folder, view).resolve())
+    self_check.verify(detector, DirectRunner(device), state["self_check"], folder)
+    return detector

@@ -1,0 +1,90 @@
+"""Weighs the members and calibrates them in one step, on their out-of-fold predictions."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax, logit
+
+from pipeline.errors import UserError
+
+# Keeps the weights finite where the classes can be told apart without error.
+PENALTY = 0.5
+THRESHOLDS = np.linspace(0.02, 0.98, 97)
+# Items this near a threshold, in log-odds, count partly on both sides, so that no few items decide it.
+SOFTNESS = 0.15
+
+Logs = dict[str, np.ndarray]
+
+
+@dataclass
+class Stack:
+    """softmax(bias + the sum over members of weight * log-probabilities), with no weight below zero."""
+
+    weights: dict[str, float]
+    bias: np.ndarray
+
+    def log_probabilities(self, logs: Logs) -> np.ndarray:
+        return log_softmax(sum(weight * logs[name] for name, weight in self.weights.items()) + self.bias, axis=1)
+
+    def losses(self, logs: Logs, labels: np.ndarray) -> np.ndarray:
+        return -self.log_probabilities(logs)[np.arange(len(labels)), labels]
+
+    @classmethod
+    def fit(cls, logs: Logs, labels: np.ndarray) -> Self:
+        members, inputs = len(logs), np.stack(list(logs.values()))
+        targets = np.eye(inputs.shape[2])[labels]
+
+        def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+            pooled = log_softmax(np.tensordot(point[:members], inputs, 1) + point[members:], axis=1)
+            slopes = np.exp(pooled) - targets
+            gradient = np.concatenate([np.tensordot(inputs, slopes, 2), slopes.sum(axis=0)])
+            return PENALTY * point @ point / 2 - (targets * pooled).sum(), gradient + PENALTY * point
+
+        start = np.concatenate([np.full(members, 1 / members), np.zeros(targets.shape[1])])
+        bounds = [(0, None)] * members + [(None, None)] * targets.shape[1]
+        point = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+        return cls(dict(zip(logs, point[:members].tolist(), strict=True)), point[members:])
+
+
+def simplest_stack(logs: Logs, labels: np.ndarray) -> Stack:
+    """`logs` runs from the simplest member to the costliest. From that end, each is dropped if the loss
+    then stays within one standard error of the loss with all of them."""
+    stack = Stack.fit(logs, labels)
+    full = stack.losses(logs, labels)
+    for name in reversed(logs):
+        if rest := {other: logs[other] for other in stack.weights if other != name}:
+            trial = Stack.fit(rest, labels)
+            extra = trial.losses(rest, labels) - full
+            if stack.weights[name] == 0 or extra.mean() <= extra.std() / np.sqrt(len(extra)):
+                stack = trial
+    return stack
+
+
+def choose_threshold(
+    probabilities: np.ndarray, is_fake: np.ndarray, min_recall: float | None, min_precision: float | None
+) -> float:
+    """An item is called fake at this probability or above. By default it is the best for macro-F1."""
+    if min_recall or min_precision:
+        order = np.argsort(-probabilities, kind="stable")
+        ranked, found = probabilities[order], np.cumsum(is_fake[order])
+        # Only the last of equal probabilities is a place where a threshold can fall.
+        ends = np.append(ranked[1:] < ranked[:-1], True)
+        if min_recall:
+            return float(ranked[ends & (found >= min_recall * is_fake.sum())][0])
+        precision = found / np.arange(1, len(found) + 1)
+        if not (enough := ends & (precision >= min_precision)).any():
+            raise UserError(
+                f"No threshold reaches detector.min_precision {min_precision} on the out-of-fold predictions. "
+                f"The most is {precision[ends].max():.3f}."
+            )
+        return float(ranked[enough][-1])
+    odds, fakes, size = logit(np.clip(probabilities, 1e-9, 1 - 1e-9)), is_fake.sum(), len(is_fake)
+
+    def macro_f1(threshold: float) -> float:
+        called = expit((odds - logit(threshold)) / SOFTNESS)
+        fake_f1 = 2 * called[is_fake].sum() / (called.sum() + fakes)
+        return (fake_f1 + 2 * (1 - called[~is_fake]).sum() / (2 * size - called.sum() - fakes)) / 2
+
+    return float(round(max(sorted(THRESHOLDS, key=lambda value: abs(value - 0.5)), key=macro_f1), 2))

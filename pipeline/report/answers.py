@@ -1,0 +1,126 @@
+"""The results in plain sentences. A method is said to beat another only where the paired test agrees."""
+
+from pipeline.report.analysis import Analysis
+
+SCORE_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1"}
+QUESTIONS = (
+    "Does an autoencoder's joint representation hold enough to tell the classes apart?",
+    "Do the views together do better than any one alone?",
+    "Are all the views needed?",
+)
+
+
+def p_value(p: float) -> str:
+    return "p < 0.01" if p < 0.01 else f"p = {p:.2f}"
+
+
+def _against(analysis: Analysis, first: str, second: str, rival: str) -> str:
+    """Completes "It ...". Empty if the two were not compared."""
+    if not (claim := analysis.claims.get((first, second))):
+        return ""
+    score, points = analysis.methods[second].row[f"test_{analysis.by}"], f"{100 * abs(claim.lead):.1f} points"
+    if claim.is_real:
+        return f"It {'beats' if claim.lead > 0 else 'loses to'} {rival} ({score:.3f}) by {points} ({p_value(claim.p)})."
+    if abs(claim.lead) < 0.0005:
+        return f"It is level with {rival}."
+    side = "above" if claim.lead > 0 else "below"
+    return f"It is {points} {side} {rival} ({score:.3f}), which could be chance ({p_value(claim.p)})."
+
+
+def _reaches(analysis: Analysis, name: str) -> str:
+    return f"{analysis.methods[name].row[f'test_{analysis.by}']:.3f} {SCORE_NAMES[analysis.by]}"
+
+
+def _verdict(analysis: Analysis, pair: tuple[str, str], better: str, worse: str, unclear: str) -> str:
+    claim = analysis.claims[pair]
+    return unclear if not claim.is_real else better if claim.lead > 0 else worse
+
+
+def lead(analysis: Analysis) -> list[str]:
+    row, (low, high) = analysis.methods["detector"].row, analysis.intervals["detector"]["accuracy"]
+    majority = analysis.methods["majority"].row["test_accuracy"]
+    sentences = [
+        f"The detector labels {row['test_accuracy']:.1%} of the {len(analysis.truth):,} test items correctly "
+        f"(95% interval {low:.1%} to {high:.1%}); always giving the commonest class gets {majority:.1%}.",
+        f"Its score is {_reaches(analysis, 'detector')}.",
+        _against(analysis, "detector", "refitted_baseline", "TF-IDF with logistic regression"),
+    ]
+    if low <= majority:
+        sentences.append("On this evidence its accuracy is no better than that guess.")
+    return sentences
+
+
+def _first(analysis: Analysis) -> list[str]:
+    if "grid" not in analysis.methods:
+        return []
+    cells, row = analysis.cells("grid"), analysis.methods["grid"].row
+    above = int((cells["test_accuracy"] > analysis.methods["majority"].row["test_accuracy"]).sum())
+    # Always giving one class has a macro-F1 that even coin tossing beats, so that lead alone shows nothing.
+    beats_guessing = analysis.intervals["grid"]["macro_f1"][0] > 1 / len(analysis.classes)
+    return [
+        _verdict(analysis, ("grid", "majority"), "Yes.", "No.", "Not shown.") if beats_guessing else "Not shown.",
+        f"Validation chose {row['autoencoder']} at latent size {row['latent']} with {row['classifier']}, "
+        f"which scores {_reaches(analysis, 'grid')}.",
+        _against(analysis, "grid", "majority", "the majority class")
+        if beats_guessing
+        else "Guessing could do as well.",
+        _against(analysis, "grid", "baseline", "the TF-IDF baseline"),
+        _against(analysis, "grid", "pca", "PCA of the same views"),
+        f"The mean accuracy of the {len(cells)} cells is {cells['test_accuracy'].to_numpy().mean():.3f}, "
+        f"and {above} of them are above the majority class.",
+    ]
+
+
+def _second(analysis: Analysis) -> list[str]:
+    if ("grid", "single_view") not in analysis.claims:
+        return []
+    row = analysis.methods["single_view"].row
+    return [
+        _verdict(analysis, ("grid", "single_view"), "Yes.", "No.", "Not shown."),
+        f"The chosen autoencoder scores {_reaches(analysis, 'grid')}.",
+        _against(
+            analysis,
+            "grid",
+            "single_view",
+            f"the single view that validation chose, {row['view']} with {row['classifier']}",
+        ),
+        _against(analysis, "grid", "side_by_side", "the views simply put side by side"),
+    ]
+
+
+def _third(analysis: Analysis) -> list[str]:
+    if ("subset", "all_views") not in analysis.claims:
+        return []
+    row, full = analysis.methods["subset"].row, analysis.methods["all_views"].row
+    if row["views"] == full["views"]:
+        return ["Validation preferred all of them to every subset that was tried."]
+    subsets = analysis.by_subset()
+    higher = int((subsets["test_macro_f1"] > full["test_macro_f1"]).sum())
+    return [
+        _verdict(
+            analysis,
+            ("subset", "all_views"),
+            "No: fewer do better.",
+            "Yes.",
+            "Leaving some out made no clear difference.",
+        ),
+        f"Validation chose {row['views'].replace('+', ', ')}, which scores {_reaches(analysis, 'subset')}.",
+        _against(analysis, "subset", "all_views", "all the views"),
+        f"Of the {len(subsets) - 1} smaller subsets, {higher} have a higher test macro-F1 than all the views. "
+        "Some would by chance alone, so that count is no proof that fewer are better.",
+    ]
+
+
+def answers(analysis: Analysis) -> dict[str, list[str]]:
+    found = [
+        list(filter(None, answer(analysis))) or ["The study that answers this was not run."]
+        for answer in (_first, _second, _third)
+    ]
+    extra = {}
+    if ("mvir", "probe") in analysis.claims:
+        extra["Does MViR do better than a linear model on the same inputs?"] = [
+            _verdict(analysis, ("mvir", "probe"), "Yes.", "No.", "Not shown."),
+            f"MViR scores {_reaches(analysis, 'mvir')}.",
+            _against(analysis, "mvir", "probe", "the probe"),
+        ]
+    return dict(zip(QUESTIONS, found, strict=True)) | extra

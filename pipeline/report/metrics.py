@@ -1,0 +1,87 @@
+"""The numbers that git and DVC track, under metrics/."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from pipeline.report.analysis import HEADLINES, MVIR_STAGES, Analysis
+from pipeline.store.atomic import write_text
+from pipeline.studies.results import SCORES, Results, choose
+from pipeline.studies.scores import METRICS
+
+DIGITS = 4
+# Each table's stages, and the column that its plot in dvc.yaml needs even when the table is empty.
+TABLES = {
+    "grid": (["grid"], "latent"),
+    "subsets": (["subsets"], "size"),
+    "single_views": (["single_views"], "view"),
+    "references": (["references"], "latent"),
+    "mvir": (list(MVIR_STAGES), "views"),
+}
+
+
+def _test_scores(row: dict[str, Any], spread: bool = True) -> dict[str, float]:
+    names = [*METRICS, *(f"{name}_sd" for name in METRICS if spread and row["seeds"] > 1)]
+    return {name: round(row[f"test_{name}"], DIGITS) for name in names}
+
+
+def summary(analysis: Analysis) -> dict[str, Any]:
+    found = {
+        name: _test_scores(analysis.methods[name].row, spread=False) for name in HEADLINES if name in analysis.methods
+    }
+    scores = analysis.detector["scores"]["detector"]
+    found["detector"] |= {
+        name: round(scores[name], DIGITS) for name in ("fake_recall", "average_precision") if name in scores
+    }
+    return found
+
+
+def details(analysis: Analysis) -> dict[str, Any]:
+    """What is too long for the summary, as nested scalars."""
+    found: dict[str, Any] = {
+        "detector": {"calibration_error": round(analysis.detector["scores"]["detector"]["calibration_error"], DIGITS)}
+    }
+    for name in analysis.params.autoencoders:
+        if row := choose(analysis.cells("grid", autoencoder=name), analysis.by):
+            found.setdefault("autoencoders", {})[name] = {"cell": row["cell"]} | _test_scores(row)
+    if "grid" in analysis.methods:
+        found["grid"] = {
+            "mean_accuracy": round(float(analysis.cells("grid")["test_accuracy"].to_numpy().mean()), DIGITS)
+        }
+    if method := analysis.methods.get("mvir"):
+        least = (
+            analysis.results["mvir"].curves().filter(target=analysis.target).group_by("seed").agg(pl.min("valid_loss"))
+        )
+        found["mvir"] = {
+            "views": method.row["views"],
+            "valid_loss": round(least["valid_loss"].to_numpy().mean(), DIGITS),
+        }
+    if analysis.without_leaks:
+        clean = {name: own for name, own in analysis.without_leaks.items() if name in HEADLINES}
+        found["without_leaks"] = {
+            name: {key: round(value, DIGITS) for key, value in own.items()} for name, own in clean.items()
+        }
+    return found
+
+
+def write_tables(folder: Path, results: dict[str, Results]) -> None:
+    for name, (stages, column) in TABLES.items():
+        tables = [results[stage].table for stage in stages if not results[stage].table.is_empty()]
+        table = (
+            pl.concat(tables, how="diagonal_relaxed")
+            if tables
+            else pl.DataFrame(schema=["target", "cell", column, *SCORES])
+        )
+        write_text(folder / f"{name}.csv", table.write_csv(float_precision=DIGITS))
+
+
+def failures(results: dict[str, Results]) -> list[dict[str, str]]:
+    return [
+        {"stage": stage} | row
+        for stage, own in results.items()
+        if not own.table.is_empty()
+        for row in own.table.filter(pl.col("error").is_not_null())
+        .select("target", "cell", "error")
+        .iter_rows(named=True)
+    ]

@@ -1,0 +1,1 @@
+"""The experiments of both papers, their scores and their statistics."""

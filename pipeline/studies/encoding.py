@@ -1,0 +1,20 @@
+"""The unit that trains an autoencoder."""
+
+from typing import Any
+
+from pipeline.autoencoders.autoencoder import Autoencoder, Views
+from pipeline.autoencoders.spectral import Axes
+from pipeline.device import Hardware
+from pipeline.progress import progress
+
+
+def fit_autoencoder(
+    model: Autoencoder, views: dict[str, Views], names: list[str], axes: Axes | None, hardware: Hardware, keep: bool
+) -> dict[str, Any]:
+    """Each split's latents. With `keep`, the fitted model too."""
+    own = {split: {name: views[split][name] for name in names} for split in views}
+    model = model.from_state(model.state())
+    with progress(f"{type(model).__name__}-{model.latent}", model.epochs, "epoch") as bar:
+        model.fit(own["train"], valid=own["valid"], axes=axes, hardware=hardware, on_epoch=bar.update)
+    latents = {split: model.transform(part) for split, part in own.items()}
+    return {"latents": latents, "curve": model.curve_, "model": model.state() if keep else None}

@@ -1,0 +1,92 @@
+"""MViR and its studies: the ablations (Table 3), the layers (Table 4) and the views (Figure 3)."""
+
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from pipeline.config import Params
+from pipeline.datasets.labels import FAKE
+from pipeline.store.fingerprint import Shared
+from pipeline.store.state import save_state
+from pipeline.store.units import Failure, Unit
+from pipeline.studies.probe import Probe, held_out, load_inputs, predictions, why_no_images
+from pipeline.studies.results import Outcome, save_results
+from pipeline.studies.study import Study
+
+FULL = "MViR"
+ABLATIONS: dict[str, dict[str, Any]] = {
+    FULL: {},
+    "w/o MVR": {"without": "mvr"},
+    "w/o MVFF": {"without": "mvff"},
+    "w/o MVA": {"without": "mva"},
+    "maximum real probability": {"decision": "real"},
+    "average probability": {"decision": "mean"},
+}
+
+
+def stage_name(part: str) -> str:
+    return "mvir" if part == "main" else f"mvir_{part}"
+
+
+def model_file(folder: Path, target: str) -> Path:
+    return folder / f"model-{target}.safetensors"
+
+
+def why_skipped(params: Params, dataset: str, part: str) -> str | None:
+    if not params.mvir.enabled:
+        return "mvir.enabled is false"
+    if part != "main" and not getattr(params.mvir_studies, part).enabled:
+        return f"mvir_studies.{part}.enabled is false"
+    return why_no_images(dataset)
+
+
+def _variants(params: Params, part: str, classes: list[str]) -> dict[str, dict[str, Any]]:
+    if part == "main":
+        return {FULL: {}}
+    if part == "ablations":
+        # With no fake class to call, the views are averaged already.
+        return {name: own for name, own in ABLATIONS.items() if "decision" not in own or FAKE in classes}
+    return {f"{value} {part}": {part: value} for value in sorted(getattr(params.mvir_studies, part).values)}
+
+
+def _settings(params: Params, classes: list[str], decision: str = FAKE, **changes: Any) -> dict[str, Any]:
+    alarm = None
+    if FAKE in classes and decision != "mean":
+        alarm = next(number for number, name in enumerate(classes) if (name == FAKE) == (decision == FAKE))
+    usual = params.mvir.model_dump(exclude={"enabled", "residual"})
+    return usual | {"views": params.views, "classes": len(classes), "alarm": alarm} | changes
+
+
+def run_mvir(study: Study, part: str) -> None:
+    # Imported here, so that a skipped stage does not wait for torch.
+    from pipeline.mvir.model import MViR
+    from pipeline.mvir.posts import Posts
+    from pipeline.studies.mvir_fitting import fit_mvir
+
+    dataset, params, probe = study.dataset, study.params, Probe(study)
+    common = {"posts": Shared(Posts(*load_inputs(dataset.name))), "hardware": study.executor.hardware}
+    outcomes, units = [], []
+    for (target, classes), seed in product(dataset.targets.items(), params.seeds):
+        data = {
+            "rows": dataset.rows["train"],
+            "labels": dataset.labels(target, "train"),
+            "valid": (dataset.rows["valid"], dataset.labels(target, "valid")),
+            "held": held_out(study),
+            "prior": probe.prior(target, seed) if params.mvir.residual else None,
+        }
+        for name, changes in _variants(params, part, classes).items():
+            model = MViR(seed=seed, **_settings(params, classes, **changes))
+            outcomes.append(Outcome(target, seed, name, {"study": part, "views": model.views, "layers": model.layers}))
+            units.append(Unit(fit_mvir, {"model": model} | common | data))
+    models = {}
+    for outcome, result in zip(outcomes, study.executor.run(units, "MViR runs", tolerant=True), strict=True):
+        if isinstance(result, Failure):
+            outcome.error = result.reason
+            continue
+        outcome.predicted = predictions(study, result["log_probabilities"])
+        outcome.curve = result["model"]["learned"]["curve_"]
+        if part == "main":
+            models.setdefault(outcome.target, result["model"])
+    folder = save_results(dataset, stage_name(part), outcomes).folders[0]
+    for target, state in models.items():
+        save_state(model_file(folder, target), state)

@@ -1,0 +1,28 @@
+"""The unit that trains MViR."""
+
+from typing import Any
+
+import numpy as np
+
+from pipeline.device import Hardware
+from pipeline.mvir.model import MViR
+from pipeline.mvir.posts import Posts
+from pipeline.progress import progress
+
+
+def fit_mvir(
+    model: MViR,
+    posts: Posts,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    held: np.ndarray,
+    valid: tuple[np.ndarray, np.ndarray] | None,
+    prior: np.ndarray | None,
+    hardware: Hardware,
+) -> dict[str, Any]:
+    """The model that learned from `rows`, and its log-probabilities for the `held` rows."""
+    model = model.from_state(model.state())
+    with progress("MViR", model.epochs, "epoch") as bar:
+        model.fit(posts, rows, labels, valid=valid, prior=prior, hardware=hardware, on_epoch=bar.update)
+    logs = model.log_probabilities(posts, held, prior, hardware.device) if len(held) else None
+    return {"model": model.state(), "log_probabilities": logs}

@@ -1,0 +1,71 @@
+"""What MViR has to beat: logistic regression on its own inputs, pooled."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pipeline import layout
+from pipeline.classifiers.table import make_classifier
+from pipeline.matrices import Stacked
+from pipeline.store.features import load_features, load_manifest
+from pipeline.store.fingerprint import Shared
+from pipeline.store.units import Unit
+from pipeline.studies.fitting import fit_fold
+from pipeline.studies.folds import Folds
+from pipeline.studies.results import Outcome
+from pipeline.studies.study import Study
+from pipeline.views.scaling import Scaler
+
+INPUTS = ("tokens", "regions")
+FOLDS = 5
+
+
+def why_no_images(dataset: str) -> str | None:
+    return load_manifest(layout.FEATURES / dataset / "regions").get("skipped")
+
+
+def load_inputs(dataset: str) -> list[Any]:
+    return [load_features(layout.FEATURES / dataset / name) for name in INPUTS]
+
+
+def predictions(study: Study, logs: np.ndarray) -> dict[str, np.ndarray]:
+    """From log-probabilities for the valid rows and then the test rows."""
+    parts = np.split(logs.argmax(axis=1), [len(study.dataset.rows["valid"])])
+    return dict(zip(("valid", "test"), parts, strict=True))
+
+
+def held_out(study: Study) -> np.ndarray:
+    return np.concatenate([study.dataset.rows["valid"], study.dataset.rows["test"]])
+
+
+@dataclass
+class Probe:
+    study: Study
+
+    @cached_property
+    def features(self) -> Shared[Stacked]:
+        pooled = [rows.means() for rows in load_inputs(self.study.dataset.name)]
+        return Shared(Stacked([Scaler().fit(own[self.study.dataset.rows["train"]]).transform(own) for own in pooled]))
+
+    def _unit(self, target: str, seed: int) -> Unit:
+        dataset = self.study.dataset
+        inputs = {"classifier": make_classifier("logistic", seed=seed), "features": self.features}
+        rows = {"rows": dataset.rows["train"], "labels": dataset.labels(target, "train"), "held": held_out(self.study)}
+        return Unit(fit_fold, inputs | rows | {"classes": len(dataset.targets[target])})
+
+    def outcome(self, target: str, seed: int) -> Outcome:
+        (logs,) = self.study.executor.run([self._unit(target, seed)], "Probe", light=True)
+        return Outcome(target, seed, "probe", predicted=predictions(self.study, logs))
+
+    def prior(self, target: str, seed: int) -> np.ndarray:
+        """Its log-probabilities for every item. Those of a training item come from a fit that left it out."""
+        dataset = self.study.dataset
+        folds = Folds.of(dataset, target, dataset.rows["train"], FOLDS, seed)
+        units = [*folds.units(make_classifier("logistic", seed=seed), self.features), self._unit(target, seed)]
+        results = self.study.executor.run(units, "Probe", light=True)
+        logs = np.empty((len(dataset.items), folds.classes))
+        logs[folds.rows] = folds.gather(results)
+        logs[held_out(self.study)] = next(results)
+        return logs

@@ -1,0 +1,48 @@
+"""What every study starts from: a dataset, the parameters, an executor, and the scaled views."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from pipeline import layout
+from pipeline.config import Params
+from pipeline.datasets.dataset import Dataset
+from pipeline.executor import Executor
+from pipeline.matrices import Matrix, Stacked
+from pipeline.store.features import load_features
+from pipeline.store.fingerprint import Shared
+from pipeline.views.scaling import Scaler
+
+# By split, and then by view.
+SplitViews = dict[str, dict[str, Matrix]]
+
+
+@dataclass
+class Study:
+    dataset: Dataset
+    params: Params
+    executor: Executor
+
+    @classmethod
+    def open(cls, params: Params, name: str) -> Self:
+        return cls(Dataset.load(name), params, Executor(params.compute))
+
+    def stored(self, view: str) -> Any:
+        return load_features(layout.view_folder(self.dataset.name, view))
+
+    def split(self, features: dict[str, Matrix], scaling: str) -> SplitViews:
+        """Each split's rows, scaled as the training rows say."""
+        parts: SplitViews = {split: {} for split in self.dataset.rows}
+        for name, matrix in features.items():
+            scaler = Scaler(method=scaling).fit(matrix[self.dataset.rows["train"]])
+            for split, rows in self.dataset.rows.items():
+                parts[split][name] = scaler.transform(matrix[rows])
+        return parts
+
+    @cached_property
+    def views(self) -> Shared[SplitViews]:
+        return Shared(self.split({name: self.stored(name) for name in self.params.text_views}, self.params.scaling))
+
+
+def side_by_side(views: SplitViews, names: list[str] | None = None) -> dict[str, Stacked]:
+    return {split: Stacked([own[name] for name in names or own]) for split, own in views.items()}

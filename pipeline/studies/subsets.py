@@ -1,0 +1,70 @@
+"""The paper's second experiment: one autoencoder on subsets of the views. Also its automatic form."""
+
+from collections.abc import Sequence
+from itertools import combinations, product
+
+import polars as pl
+
+from pipeline.autoencoders.subsets import view_subsets
+from pipeline.studies.cells import classify
+from pipeline.studies.latents import new_model, representation, training_unit
+from pipeline.studies.results import Outcome, over_seeds, score_table
+from pipeline.studies.study import Study
+
+Subset = tuple[str, ...]
+# Latents in memory at once.
+AT_ONCE = 30
+# The search judges each subset by this many classifiers, and then tries the rest on this many subsets.
+SCOUTS, FINALISTS = 1, 4
+
+
+def _evaluate(study: Study, subsets: Sequence[Subset], classifiers: Sequence[str]) -> list[Outcome]:
+    settings, outcomes = study.params.subsets, []
+    runs = list(product(subsets, study.params.seeds))
+    for start in range(0, len(runs), AT_ONCE):
+        part = runs[start : start + AT_ONCE]
+        title = f"Subsets {start + 1}-{start + len(part)} of {len(runs)}"
+        units = [
+            training_unit(study, new_model(study, settings.autoencoder, settings.latent, seed), list(subset))
+            for subset, seed in part
+        ]
+        trained = study.executor.run(units, title, light=study.executor.hardware.device == "cpu", tolerant=True)
+        latents = [
+            representation("+".join(subset), seed, {"views": "+".join(subset), "size": len(subset)}, result)
+            for (subset, seed), result in zip(part, trained, strict=True)
+        ]
+        outcomes += classify(study, latents, f"{title}, cells", classifiers)
+    return outcomes
+
+
+def every_subset(study: Study) -> list[Outcome]:
+    names = study.params.text_views
+    subsets = view_subsets(len(names), smallest=2, limit=study.params.subsets.limit)
+    return _evaluate(study, [tuple(names[view] for view in own) for own in subsets], study.params.grid.classifiers)
+
+
+def greedy_search(study: Study) -> list[Outcome]:
+    """Drops the view that validation misses least, down to two, for each target."""
+    scouts, everything = study.params.grid.classifiers[:SCOUTS], tuple(study.params.text_views)
+    seen: dict[Subset, list[Outcome]] = {}
+
+    def ranked(subsets: Sequence[Subset], target: str) -> list[Subset]:
+        for outcome in _evaluate(study, [subset for subset in subsets if subset not in seen], scouts):
+            seen.setdefault(tuple(outcome.settings["views"].split("+")), []).append(outcome)
+        cells = over_seeds(score_table(study.dataset, [one for subset in subsets for one in seen[subset]]))
+        cells = cells.filter(target=target).sort(
+            -pl.col(f"valid_{study.params.choose_by}"), "size", "cell", nulls_last=True
+        )
+        return [tuple(views.split("+")) for views in cells["views"].unique(maintain_order=True)]
+
+    finalists = {everything}
+    for target in study.dataset.targets:
+        current = ranked([everything], target)[0]
+        while len(current) > 2:
+            current = ranked(list(combinations(current, len(current) - 1)), target)[0]
+        finalists.update(ranked(list(seen), target)[:FINALISTS])
+    rest = study.params.grid.classifiers[SCOUTS:]
+    outcomes = [one for own in seen.values() for one in own] + (
+        _evaluate(study, sorted(finalists), rest) if rest else []
+    )
+    return sorted(outcomes, key=lambda one: one.settings["size"])

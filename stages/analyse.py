@@ -1,0 +1,28 @@
+"""A dataset's tables, figures and section of the report."""
+
+from pipeline import layout
+from pipeline.config import Params
+from pipeline.datasets.dataset import Dataset
+from pipeline.report import metrics
+from pipeline.report.analysis import Analysis, stage_results
+from pipeline.report.section import dataset_section
+from pipeline.store.atomic import fresh_folder, read_json, write_json, write_text
+from pipeline.studies.results import results_folder
+from stages.harness import run
+
+
+def main(params: Params, name: str) -> None:
+    dataset, results, tracked = Dataset.load(name), stage_results(name, params), layout.METRICS / name
+    analyses = [Analysis(dataset, params, results, target) for target in dataset.targets]
+    audit = read_json(layout.PREPARED / name / "audit.json")
+    write_json(tracked / "audit.json", audit)
+    write_json(tracked / "details.json", {own.target: metrics.details(own) for own in analyses})
+    metrics.write_tables(tracked, results)
+    folder = fresh_folder(results_folder(name, "analysis"))
+    write_json(folder / "summary.json", {own.target: metrics.summary(own) for own in analyses})
+    write_json(folder / "failures.json", metrics.failures(results))
+    write_text(folder / "section.html", dataset_section(analyses, audit, fresh_folder(tracked / "figures")))
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,81 @@
+"""Checks every parameter before any work starts, and brings the workspace in line with them."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from pipeline import layout
+from pipeline.autoencoders.table import AUTOENCODERS
+from pipeline.classifiers.table import CLASSIFIERS
+from pipeline.config import Params
+from pipeline.datasets.readers.catalogue import reader
+from pipeline.errors import UserError, choices
+from pipeline.store.atomic import remove, write_text
+from pipeline.views.backbone import local_files, local_path
+from pipeline.views.kinds import make_view
+from pipeline.views.vector_files import is_model_name
+from stages.harness import run
+
+
+def _require(parameter: str, names: Iterable[str], known: Iterable[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise UserError(f"{parameter} has {name!r}, which is not known. {choices(name, known)}")
+
+
+def _check(params: Params) -> None:
+    _require("autoencoders", params.autoencoders, AUTOENCODERS)
+    _require("subsets.autoencoder", [params.subsets.autoencoder], AUTOENCODERS)
+    _require("grid.classifiers", params.grid.classifiers, CLASSIFIERS)
+    if "DVCCA" in params.autoencoders:
+        _require("training.source_view", [params.training.source_view], params.text_views)
+    for name in params.datasets:
+        reader(params.sources[name].reader)
+        if not (layout.RAW / name).is_dir():
+            raise UserError(f"{layout.RAW / name} is missing. Fetch it with `dvc pull`, or add it with `veriview add`.")
+    for name, settings in params.view_settings.items():
+        file = getattr(make_view(name, settings, "en"), "pretrained", None)
+        if name in params.text_views and file and not (local_path(file) or is_model_name(file)):
+            raise UserError(f"view_settings.{name}.pretrained names {file}, which does not exist. Check the path.")
+
+
+def _link_local_models(params: Params) -> None:
+    """A dependency in dvc.yaml cannot be a path taken from a parameter, so stages depend on links to them."""
+    settings = [params.view_settings[name] for name in params.text_views]
+    named = [
+        params.tokens.model,
+        params.regions.model,
+        *(own.get("model") or own.get("pretrained") for own in settings),
+    ]
+    names = {name for own in filter(None, named) for name in (own.values() if isinstance(own, dict) else [own])}
+    layout.PRETRAINED.mkdir(parents=True, exist_ok=True)
+    for link in filter(Path.is_symlink, list(layout.PRETRAINED.glob("link-*"))):
+        link.unlink()
+    files = (file for name in sorted(names) if (path := local_path(name)) for file in local_files(path))
+    for number, file in enumerate(files):
+        (layout.PRETRAINED / f"link-{number}-{file.name}").symlink_to(file.resolve())
+
+
+def _prune(params: Params) -> None:
+    """Later stages depend on whole folders, where an output that is no longer asked for would change the hash."""
+    active = {layout.FEATURES: params.datasets, layout.RESULTS: params.datasets}
+    for name in params.datasets:
+        active |= {
+            layout.FEATURES / name / "views": params.text_views,
+            layout.RESULTS / name / "grid": params.autoencoders,
+        }
+    for folder, names in active.items():
+        for path in folder.glob("*/"):
+            if path.name not in names:
+                print(f"Removing {path}, which the parameters no longer ask for. DVC's cache still holds it.")
+                remove(path)
+
+
+def main(params: Params) -> None:
+    _check(params)
+    _link_local_models(params)
+    _prune(params)
+    write_text(layout.PREPARED / "checked.txt", "The parameters are valid.\n")
+
+
+if __name__ == "__main__":
+    run(main)

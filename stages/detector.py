@@ -1,0 +1,14 @@
+"""A detector for each target."""
+
+from pipeline.config import Params
+from pipeline.detector.publishing import publish
+from pipeline.studies.study import Study
+from stages.harness import run
+
+
+def main(params: Params, name: str) -> None:
+    publish(Study.open(params, name))
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,21 @@
+"""Logistic regression on MViR's inputs, pooled."""
+
+from pipeline.config import Params
+from pipeline.studies.probe import Probe, why_no_images
+from pipeline.studies.results import save_results, skip
+from pipeline.studies.study import Study
+from stages.harness import run
+
+
+def main(params: Params, name: str) -> None:
+    if why := why_no_images(name):
+        skip(name, "probe", why)
+        return
+    study = Study.open(params, name)
+    probe = Probe(study)
+    outcomes = [probe.outcome(target, seed) for target in study.dataset.targets for seed in params.seeds]
+    save_results(study.dataset, "probe", outcomes)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,19 @@
+"""One of `text_views`."""
+
+from pipeline import layout
+from pipeline.config import Params
+from pipeline.datasets.dataset import Dataset
+from pipeline.executor import Executor
+from pipeline.views.building import build_view
+from pipeline.views.kinds import make_view
+from stages.harness import run
+
+
+def main(params: Params, name: str, view_name: str) -> None:
+    dataset = Dataset.load(name)
+    view = make_view(view_name, params.view_settings[view_name], dataset.source.language)
+    build_view(view, dataset, layout.view_folder(name, view_name), Executor(params.compute))
+
+
+if __name__ == "__main__":
+    run(main)
