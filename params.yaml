@@ -60,7 +60,8 @@ training:
   hidden: []
   epochs: 10
   patience: 1
-  batch_size: 2000
+  min_gain: 0.4
+  batch_size: 1000
   learning_rate: 0.0001
   kl_warmup: 10
   variance_floor: 0.05
@@ -105,6 +106,7 @@ mvir:
   patience: 3
   batch_size: 32
   learning_rate: 0.0001
+  standardise: true
   residual: false
 mvir_studies:
   ablations:

@@ -79,6 +79,7 @@ class Training(Section):
     hidden: list[PositiveInt]
     epochs: PositiveInt
     patience: NonNegativeInt
+    min_gain: Share
     batch_size: PositiveInt
     learning_rate: PositiveFloat
     kl_warmup: NonNegativeInt
@@ -121,6 +122,7 @@ class Mvir(Switch):
     patience: NonNegativeInt
     batch_size: PositiveInt
     learning_rate: PositiveFloat
+    standardise: bool
     residual: bool
 
     @model_validator(mode="after")

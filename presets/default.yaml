@@ -8,6 +8,7 @@ autoencoders: [jointAAE, wAAE, mVAE, me_mVAE, DVCCA, MoPoEVAE, mvtCAE]
 training.start: spectral
 training.epochs: 10
 training.patience: 1
+training.batch_size: 1000
 training.learning_rate: 0.0001
 training.variance_floor: 0.05
 training.weigh_latent: true
@@ -22,7 +23,7 @@ regions.model: resnet50
 mvir.enabled: true
 mvir.epochs: 20
 mvir.patience: 3
-mvir.residual: false
+mvir.standardise: true
 mvir_studies.ablations.enabled: true
 mvir_studies.layers.enabled: true
 mvir_studies.views.enabled: true

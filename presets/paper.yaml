@@ -7,6 +7,7 @@ scaling: minmax
 training.start: random
 training.epochs: 100
 training.patience: 0
+training.batch_size: 2000
 training.learning_rate: 0.001
 training.variance_floor: 0
 training.weigh_latent: false
@@ -15,4 +16,4 @@ views: 12
 regions.model: vgg19
 mvir.epochs: 50
 mvir.patience: 0
-mvir.residual: false
+mvir.standardise: false

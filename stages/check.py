@@ -14,7 +14,10 @@ def main(params: Params) -> None:
         for own in read_json(layout.RESULTS / name / "analysis" / "failures.json")
     ]
     if failed:
-        advice = "The other cells are kept, and metrics/report.html lists these. Mend the cause and run `dvc repro`; if no file or parameter changes, `dvc repro --force` tries them again."
+        advice = (
+            "The other cells are kept, and metrics/report.html lists these. Mend the cause and run `dvc repro`. "
+            "If that changes no file or parameter, `dvc repro --force` tries them again."
+        )
         raise UserError("\n".join([f"Failed cells: {len(failed)}.", *failed[:10], advice]))
     for name, targets in read_json(layout.METRICS / "summary.json").items():
         for target, methods in targets.items():

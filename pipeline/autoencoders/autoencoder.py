@@ -36,7 +36,9 @@ class Autoencoder(TransformerMixin, Fitted):
     start: str = "spectral"
     epochs: int = 10
     patience: int = 1
-    batch_size: int = 2000
+    # An epoch counts as progress if it brings more than this share of all the gain so far.
+    min_gain: float = 0.4
+    batch_size: int = 1000
     learning_rate: float = 1e-4
     weigh_latent: bool = True
     seed: int = 0

@@ -17,8 +17,6 @@ from pipeline.matrices import Matrix
 
 # Below this latent size, casting to bfloat16 costs more than it saves.
 MIXED_FROM = 256
-# An epoch counts as progress if it brings this share of all the gain so far.
-PROGRESS = 0.2
 
 
 @dataclass
@@ -31,6 +29,7 @@ class Objective(Protocol):
     latent: int
     epochs: int
     patience: int
+    min_gain: float
     batch_size: int
     learning_rate: float
     seed: int
@@ -62,12 +61,14 @@ class Trainer:
             return [moved(batch, self.hardware.device) for batch in batches]
         return batches
 
+    def _losses(self, batch: Batch, step: Step) -> dict[str, Tensor]:
+        with self.hardware.autocast(self.model.latent >= MIXED_FROM):
+            return self.model.losses(self.network, moved(batch, self.hardware.device), step)
+
     def epoch(self, number: int) -> float:
         total = torch.zeros((), device=self.hardware.device)
         for position in self.random.permutation(len(self.batches)):
-            batch = moved(self.batches[position], self.hardware.device)
-            with self.hardware.autocast(self.model.latent >= MIXED_FROM):
-                terms = self.model.losses(self.network, batch, Step(self.noise, number))
+            terms = self._losses(self.batches[position], Step(self.noise, number))
             (terms["loss"] + terms.get("critic", 0)).backward()
             self.optimiser.step()
             self.optimiser.zero_grad()
@@ -80,7 +81,7 @@ class Trainer:
         """With the same noise each time, so that two epochs differ only by their weights."""
         step, total = Step(seeded_noise(self.model.seed, self.hardware.device)), 0.0
         for batch in batches:
-            terms = self.model.losses(self.network, moved(batch, self.hardware.device), step)
+            terms = self._losses(batch, step)
             total += float(terms.get("watched", terms["loss"])) * size_of(batch)
         return total / sum(map(size_of, batches))
 
@@ -100,7 +101,7 @@ class Trainer:
             curve.append({"epoch": epoch, "train_loss": train_loss, "valid_loss": loss})
             on_epoch()
             if stops and loss is not None and best is not None and first is not None:
-                stalled = 0 if best - loss > PROGRESS * max(first - loss, 0) else stalled + 1
+                stalled = 0 if best - loss > self.model.min_gain * max(first - loss, 0) else stalled + 1
                 # The start itself is never kept: every model has trained on its own objective.
                 if epoch == 1 or loss < best:
                     best = loss

@@ -3,14 +3,27 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from pipeline.classifiers.classifier import Classifier, log_of_shares
 from pipeline.matrices import Stacked, dense
 
 TREES, AUTHORS_TREES = 100, 1000
-# More columns to try at a split would cost more, and find only more noise in a wide latent.
-MOST_TRIED = 24
+# Trees pick columns blindly, and in a wide latent most are noise. So they get those in which the classes differ most.
+MOST_COLUMNS = 64
+
+
+def _telling_columns(features: Stacked, labels: np.ndarray) -> np.ndarray:
+    members = np.eye(labels.max() + 1, dtype=np.float32)[labels]
+    sizes = members.sum(axis=0)
+    between = np.square(features.transposed_times(members) / sizes - features.means()[:, None]) @ sizes
+    return np.sort(np.argsort(-between, kind="stable")[:MOST_COLUMNS])
+
+
+def _columns(features: Stacked, kept: np.ndarray) -> np.ndarray:
+    own = (kept[(span.start <= kept) & (kept < span.stop)] - span.start for span in features.spans())
+    return np.hstack([dense(block[:, columns]) for block, columns in zip(features.blocks, own, strict=True)])
 
 
 class RandomForest(Classifier):
@@ -18,13 +31,13 @@ class RandomForest(Classifier):
     rows_a_tree = 1500
 
     def learn(self, features: Stacked, labels: np.ndarray) -> None:
-        merged = features.merged()
+        # Most columns of a sparse view are constant within a node, and cost little to try.
+        narrowed = self.sized and not all(map(sparse.issparse, features.blocks))
+        kept = _telling_columns(features, labels) if narrowed else np.arange(features.width)
+        merged = _columns(features, kept) if narrowed else features.merged()
         options: dict[str, Any] = {"n_estimators": AUTHORS_TREES}
         if self.sized:
             options = {"n_estimators": TREES, "min_samples_leaf": 2 if len(features) < 5000 else 4}
-            # Most columns of a sparse view are constant within a node, and cost little to try.
-            if isinstance(merged, np.ndarray):
-                options["max_features"] = min(MOST_TRIED, int(np.sqrt(features.width)))
             if (rows := max(self.rows_a_tree, len(features) // 8)) < len(features):
                 options |= {"bootstrap": True, "max_samples": rows}
         trees = [tree.tree_ for tree in self.ensemble(random_state=self.seed, **options).fit(merged, labels)]
@@ -37,12 +50,12 @@ class RandomForest(Classifier):
                 for root, pairs in zip(self.roots_, children, strict=True)
             ]
         ).astype(np.int32)
-        self.columns_ = np.concatenate([np.maximum(tree.feature, 0) for tree in trees]).astype(np.int32)
+        self.columns_ = kept[np.concatenate([np.maximum(tree.feature, 0) for tree in trees])].astype(np.int32)
         self.thresholds_ = np.concatenate([tree.threshold for tree in trees])
         self.shares_ = np.concatenate([tree.value[:, 0] for tree in trees]).astype(np.float32)
 
     def scores(self, features: Stacked) -> np.ndarray:
-        values = dense(features.merged())
+        values = np.hstack([dense(block) for block in features.blocks])
         nodes = np.tile(self.roots_, len(values))
         moving = np.arange(len(nodes))
         while len(moving):

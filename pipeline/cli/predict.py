@@ -161,7 +161,7 @@ class _Scorer:
         yield f"Scored {counts['rows'] - counts['error']:,} of {counts['rows']:,} rows."
         yield from (f"{counts[key]:,} rows have something in `{key}`." for key in ("error", "note") if counts[key])
         if self.unknown:
-            yield f"Labels that the detector does not know, left out of the scores: {labels.listing(self.unknown)}. See --fake."
+            yield f"Unknown labels, left out of the scores: {labels.listing(self.unknown)}. See --fake and --real."
         if self.judged:
             truth, predicted, probability = (np.array(part) for part in zip(*self.judged, strict=True))
             scores = all_scores(truth, predicted, classes)

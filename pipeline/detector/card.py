@@ -54,9 +54,9 @@ def model_card(detector: Detector) -> str:
         f"| {scores['baseline'][name]:.3f} |"
         for name, value in scores["detector"].items()
     ]
+    uses = {"text": "Without an image, weight", "image": "With an image, weight"} if "image" in detector.stacks else {}
     parts = [
-        f"- For {'items with an image' if kind == 'image' else 'any item' if len(detector.stacks) == 1 else 'text alone'}"
-        f", weight {weight:.2f}: {_text(detector.members[name].describe())}"
+        f"- {uses.get(kind, 'Weight')} {weight:.2f}: {_text(detector.members[name].describe())}"
         for kind, stack in detector.stacks.items()
         for name, weight in stack.weights.items()
     ]
@@ -67,7 +67,7 @@ def model_card(detector: Detector) -> str:
     lines = [
         f"# Detector for {card['dataset']}, target {card['target']}",
         "",
-        "It detects patterns of wording and imagery. **It checks no facts.** Use it to rank items for a person to read.",
+        "It detects patterns of wording and imagery. **It checks no facts.** Use it to rank items for review.",
         "",
         "## Data",
         "",

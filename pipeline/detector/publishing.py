@@ -59,7 +59,7 @@ def _draw_attention(shelf: Shelf, target: str, folder: Path) -> list[dict[str, o
     model, test = MViR.from_state(load_state(file)), dataset.rows["test"]
     rows = test[dataset.has_image[test]]
     turns = pl.DataFrame({"label": dataset.labels(target)[rows]}).select(pl.int_range(pl.len()).over("label"))
-    shown = []
+    shown: list[dict[str, object]] = []
     for row in rows[np.argsort(turns.to_series().to_numpy(), kind="stable")[:PICTURES]].tolist():
         item = dataset.items.row(row, named=True)
         seen = attention(model, shelf.views, shelf.features, row, item["text"], [Path(path) for path in item["images"]])

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from scipy.special import log_softmax
 from torch.nn.functional import nll_loss
 
 from pipeline.device import Hardware
@@ -17,6 +18,9 @@ from pipeline.mvir.network import Network
 from pipeline.mvir.posts import Batcher, Posts
 
 PREDICT_BATCH = 64
+# Training items that set each channel's centre and scale.
+SAMPLE = 256
+TEMPERATURES = np.geomspace(1, 10, 9)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -30,6 +34,7 @@ class MViR(Fitted):
     heads: int = 4
     layers: int = 3
     dropout: float = 0.5
+    standardise: bool = True
     without: str | None = None
     epochs: int = 20
     patience: int = 3
@@ -58,13 +63,17 @@ class MViR(Fitted):
         """
         hardware = hardware or Hardware()
         batcher, random = Batcher(posts, hardware), np.random.default_rng(self.seed)
-        self.shapes_ = {
+        self.shapes_: dict[str, Any] = {
             "token_channels": batcher.tokens.shape[1],
             "regions": batcher.regions.shape[1],
             "region_channels": batcher.regions.shape[2],
         }
         torch.manual_seed(self.seed)
         network = self._new_network().to(hardware.device)
+        if self.standardise:
+            sample = batcher(random.permutation(rows)[:SAMPLE])
+            network.project_tokens.standardise(sample.tokens)
+            network.project_regions.standardise(sample.regions)
         if prior is not None:
             network.decision.logits.weight.data.mul_(0.01)
             network.decision.logits.bias.data.zero_()
@@ -76,10 +85,9 @@ class MViR(Fitted):
             loss = self._epoch(network, optimiser, batcher, rows[order], labels[order], prior, hardware)
             if not math.isfinite(loss):
                 raise FloatingPointError(f"MViR diverged in epoch {epoch}: lower mvir.learning_rate")
-            held_out = None
-            if valid:
-                logs = _predict(network, batcher, valid[0], prior, hardware)
-                held_out = -float(logs[np.arange(len(logs)), valid[1]].mean())
+            held_out = (
+                _tempered_loss(_predict(network, batcher, valid[0], prior, hardware), valid[1]) if valid else None
+            )
             self.curve_.append({"epoch": epoch, "train_loss": loss, "valid_loss": held_out})
             on_epoch()
             if held_out is None or held_out < least:
@@ -135,6 +143,12 @@ class MViR(Fitted):
         views = views / views.sum()
         regions = (views @ verdict.region_weights[0]).reshape(-1, self.shapes_["regions"]).numpy()
         return regions, None if verdict.attention is None else (views @ verdict.attention[0].mean(dim=1)).numpy()
+
+
+def _tempered_loss(logs: np.ndarray, labels: np.ndarray) -> float:
+    """The log loss at its best temperature. MViR grows too sure of itself while it is still getting more
+    items right, so the plain loss would choose the first epoch."""
+    return min(-float(log_softmax(logs / heat, axis=1)[np.arange(len(logs)), labels].mean()) for heat in TEMPERATURES)
 
 
 def _priors(prior: np.ndarray | None, rows: np.ndarray, hardware: Hardware) -> torch.Tensor | None:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from pipeline.mvir.aggregation import Aggregators, Decision, decide
 from pipeline.mvir.fusion import FusionLayer
 from pipeline.mvir.posts import PostBatch
+from pipeline.mvir.projection import Projection
 from pipeline.mvir.representation import FixedBands, RegionScores, summarise
 
 
@@ -39,7 +40,8 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         self.alarm = alarm
-        self.project_tokens, self.project_regions = nn.Linear(token_channels, width), nn.Linear(region_channels, width)
+        self.project_tokens = Projection(channels=token_channels, width=width, dropout=dropout)
+        self.project_regions = Projection(channels=region_channels, width=width, dropout=dropout)
         self.no_image = nn.Parameter(0.02 * torch.randn(1, regions, width))
         self.scores = FixedBands(views=views) if without == "mvr" else RegionScores(width=width, views=views)
         self.fusion = nn.ModuleList(

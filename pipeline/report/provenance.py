@@ -61,6 +61,7 @@ def differences(params: Params, dataset: Dataset) -> list[str]:
         "The Reuters dateline is removed.": dataset.source.reader == "isot" and not params.keep_dateline,
         f"Image regions come from {params.regions.model}, not VGG-19.": has_images and params.regions.model != "vgg19",
         f"MViR has {params.views} views, not 12.": has_images and params.views != 12,
+        "MViR's inputs are standardised.": has_images and params.mvir.standardise,
         "MViR corrects the probe's answer, and does not start from nothing.": has_images and params.mvir.residual,
     }
     return [sentence for sentence, holds in conditions.items() if holds]

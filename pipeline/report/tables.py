@@ -115,7 +115,7 @@ def published(analysis: Analysis) -> Table:
             )
     note = (
         "The quoted rows are from the MViR paper, and are not like for like: its authors fine-tune both backbones and "
-        f"report their best epoch on the test set. Here {analysis.dataset.has_image.mean():.0%} of the items have an image."
+        f"report their best epoch on the test set. Items with an image here: {analysis.dataset.has_image.mean():.0%}."
     )
     return Table(
         "Beside the published scores (Table 1)", ["Model", "Accuracy", *_class_columns(analysis).values()], rows, note
@@ -135,7 +135,7 @@ def candidates(analysis: Analysis) -> Table:
     ]
     header = ["Candidate", "Model", "Log loss", "Accuracy", "Weight", "Weight with an image"]
     width = 6 if any(row[5] for row in rows) else 5
-    note = "Scores are out of fold, over the training and validation items. A candidate with no weight added too little to be kept."
+    note = "Out of fold, over the training and validation items. A candidate with no weight added too little."
     return Table("What the detector is made of", header[:width], [row[:width] for row in rows], note, 2)
 
 

@@ -1,6 +1,7 @@
 """Units of work, and the cache that lets a killed run resume."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from pipeline.errors import reason
 from pipeline.store.fingerprint import Shared, fingerprint
+from pipeline.store.memory import reusing_memory
 from pipeline.store.state import DamagedError, load_state, save_state
 
 
@@ -38,9 +40,7 @@ class Failure:
 def call(function: Callable[..., Any], threads: int, tolerant: bool, /, **arguments: Any) -> Any:
     """Runs a unit, here or on a worker. `threads` is 0 to leave the libraries' own setting."""
     try:
-        if not threads:
-            return function(**arguments)
-        with threadpool_limits(threads):
+        with reusing_memory(), threadpool_limits(threads) if threads else nullcontext():
             return function(**arguments)
     except Exception as error:
         if not tolerant:

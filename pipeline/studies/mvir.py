@@ -78,7 +78,7 @@ def run_mvir(study: Study, part: str) -> None:
             model = MViR(seed=seed, **_settings(params, classes, **changes))
             outcomes.append(Outcome(target, seed, name, {"study": part, "views": model.views, "layers": model.layers}))
             units.append(Unit(fit_mvir, {"model": model} | common | data))
-    models = {}
+    models: dict[str, Any] = {}
     for outcome, result in zip(outcomes, study.executor.run(units, "MViR runs", tolerant=True), strict=True):
         if isinstance(result, Failure):
             outcome.error = result.reason

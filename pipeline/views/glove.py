@@ -33,6 +33,10 @@ def factorise(counts: sparse.csr_matrix, size: int, seed: int) -> tuple[np.ndarr
     word, context = random.normal(0, 0.1 / np.sqrt(size), (2, counts.shape[0], size + 2)).astype(np.float32)
     word[:, -1] = context[:, -2] = 1
     weights = np.minimum(counts.data / X_MAX, 1) ** ALPHA
+    # Each bias starts at half its word's mean log count, which leaves the steps to the vectors.
+    owners = np.repeat(np.arange(len(word)), np.diff(counts.indptr))
+    logs, mass = (np.bincount(owners, part, len(word)) for part in (weights * np.log(counts.data), weights))
+    word[:, -2] = context[:, -1] = logs / np.maximum(2 * mass, 1e-9)
     sides = [torch.from_numpy(word), torch.from_numpy(context)]
     optimiser = torch.optim.Adam(sides, lr=LEARNING_RATE, fused=True)
     with warnings.catch_warnings(action="ignore"), progress("GloVe", STEPS) as bar:

@@ -1,0 +1,26 @@
+"""Feature extraction's last step (section 2.1): a backbone's channels to the model's width."""
+
+import torch
+from torch import Tensor, nn
+
+
+class Projection(nn.Module):
+    centre: Tensor
+    factor: Tensor
+
+    def __init__(self, *, channels: int, width: int, dropout: float) -> None:
+        super().__init__()
+        self.linear, self.dropout = nn.Linear(channels, width), nn.Dropout(dropout)
+        self.register_buffer("centre", torch.zeros(channels))
+        self.register_buffer("factor", torch.ones(channels))
+
+    def standardise(self, sample: Tensor) -> None:
+        """From here on each channel is centred and scaled as in `sample`, (..., channels)."""
+        if len(rows := sample.flatten(0, -2).float()) > 1:
+            spread, self.centre = torch.std_mean(rows, dim=0)
+            # The floor keeps a channel that is nearly silent in the sample from being amplified without bound.
+            self.factor = 1 / spread.clamp(min=0.5 * spread.mean() + 1e-6)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        factor = self.factor.to(rows.dtype)
+        return self.dropout(self.linear(torch.addcmul((-self.centre * self.factor).to(rows.dtype), rows, factor)))
