@@ -1,0 +1,221 @@
+import math
+from itertools import combinations
+
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from torch.distributions import Normal, kl_divergence
+
+from pipeline.autoencoders.batches import SparseRows, make_batch
+from pipeline.autoencoders.gaussians import Gaussian, product
+from pipeline.autoencoders.layers import squared_error
+from pipeline.autoencoders.spectral import principal_axes
+from pipeline.autoencoders.subsets import view_subsets
+from pipeline.autoencoders.table import AUTOENCODERS, make_autoencoder
+from pipeline.autoencoders.training import Step
+from pipeline.device import Hardware
+from pipeline.matrices import dense
+from pipeline.store.state import load_state, save_state
+
+each_model = pytest.mark.parametrize("name", AUTOENCODERS)
+
+
+def three_views(items=210, seed=0, dtype=np.float32):
+    """Three noisy views of the same three factors. The first is sparse."""
+    random = np.random.default_rng(seed)
+    factors = random.normal(size=(items, 3)) * [3, 2, 1]
+    first, second, third = (
+        (factors @ random.normal(size=(3, width)) / 6 + 0.05 * random.normal(size=(items, width))).astype(dtype)
+        for width in (30, 8, 12)
+    )
+    return {"tfidf": sparse.csr_matrix(np.maximum(first, 0)), "b": second, "c": third}, factors
+
+
+def merged(views):
+    return np.hstack([dense(view) for view in views.values()])
+
+
+def fixed_noise(like):
+    return torch.randn(like.shape, generator=torch.Generator().manual_seed(1), dtype=like.dtype)
+
+
+def plain_loss(name, network, views, alpha=0.5):
+    """Each objective as its paper writes it: dense, with torch's own distributions and no shortcut."""
+    views = {key: torch.tensor(dense(view)) for key, view in views.items()}
+
+    def decode(key, latent):
+        decoder = network.decoders[key]
+        return decoder.hidden(latent * decoder.gain) @ decoder.weight.T + decoder.bias
+
+    if name in ("jointAAE", "wAAE"):
+        latent = torch.stack([network.encoders[key](view)[0] for key, view in views.items()]).mean(0)
+        error = sum((decode(key, latent) - view).square().sum(1).mean() for key, view in views.items()) / len(views)
+        judged = network.critic(latent)
+        return error - (judged if name == "wAAE" else judged.sigmoid().log()).mean()
+
+    outputs = {key: encoder(views[key]) for key, encoder in network.encoders.items()}
+    experts = {key: Normal(mean, (log_variance / 2).exp()) for key, (mean, log_variance) in outputs.items()}
+    prior = Normal(torch.zeros_like(experts["tfidf"].mean), 1)
+
+    def times(*parts):
+        precision = sum(1 / part.variance for part in parts)
+        return Normal(sum(part.mean / part.variance for part in parts) / precision, precision**-0.5)
+
+    def kl(posterior, other=prior):
+        return kl_divergence(posterior, other).sum(1).mean()
+
+    def surprise(posterior, keys=views):
+        latent = posterior.mean + posterior.stddev * fixed_noise(posterior.mean)
+        scales = {key: (network.decoders[key].log_variance / 2).exp() for key in keys}
+        return -sum(Normal(decode(key, latent), scales[key]).log_prob(views[key]).sum(1).mean() for key in keys)
+
+    if name == "DVCCA":
+        return surprise(experts["tfidf"]) + kl(experts["tfidf"])
+    if name == "mvtCAE":
+        joint, count = times(*experts.values()), len(views)
+        to_experts = sum(kl(joint, expert) for expert in experts.values())
+        return (count - alpha) / count * surprise(joint) + alpha / count * to_experts + (1 - alpha) * kl(joint)
+    if name == "MoPoEVAE":
+        parts = [times(*subset) for size in (1, 2, 3) for subset in combinations(experts.values(), size)]
+        mean = torch.cat([part.mean.chunk(7)[turn] for turn, part in enumerate(parts)])
+        scale = torch.cat([part.stddev.chunk(7)[turn] for turn, part in enumerate(parts)])
+        return surprise(Normal(mean, scale)) + sum(map(kl, parts)) / 7
+    joint = times(prior, *experts.values())
+    alone = {key: times(prior, expert) for key, expert in experts.items() if name == "me_mVAE"}
+    return surprise(joint) + kl(joint) + sum(surprise(own, [key]) + kl(own) for key, own in alone.items())
+
+
+@each_model
+@pytest.mark.parametrize(("latent", "hidden"), [(5, []), (60, []), (5, [9])], ids=["narrow", "wide", "deep"])
+def test_fast_loss_equals_the_plain_form_in_value_and_gradient(name, latent, hidden):
+    views, _ = three_views(42, dtype=np.float64)
+    model = make_autoencoder(name, latent=latent, hidden=hidden, start="random", variance_floor=0)
+    network = model.started(views).double()
+    weights = [*network.encoding.parameters(), *network.decoding.parameters()]
+    with torch.no_grad():
+        for part in (*weights, *network.buffers()):
+            part += 0.1 * torch.randn(part.shape, generator=torch.Generator().manual_seed(part.numel()))
+    fast = model.losses(network, make_batch(views), Step(fixed_noise))["loss"]
+    plain = plain_loss(name, network, views)
+    torch.testing.assert_close(fast, plain)
+    for ours, theirs in zip(torch.autograd.grad(fast, weights), torch.autograd.grad(plain, weights), strict=True):
+        torch.testing.assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize("name", ["jointAAE", "wAAE"])
+def test_each_player_moves_only_its_own_weights(name):
+    views, _ = three_views(40)
+    model = make_autoencoder(name, latent=4, start="random")
+    network = model.started(views)
+    terms = model.losses(network, make_batch(views), Step(fixed_noise))
+    critic, encoders = list(network.critic.parameters()), list(network.encoding.parameters())
+    assert not any(slope is not None for slope in torch.autograd.grad(terms["loss"], critic, allow_unused=True))
+    assert not any(slope is not None for slope in torch.autograd.grad(terms["critic"], encoders, allow_unused=True))
+
+
+def test_the_wasserstein_critic_is_clipped():
+    model = make_autoencoder("wAAE", latent=4, start="random")
+    network = model.started(three_views(40)[0])
+    model.after_step(network)
+    assert max(part.abs().max().item() for part in network.critic.parameters()) == pytest.approx(0.01)
+
+
+def test_the_kl_warm_up_rises_over_ten_epochs():
+    model = make_autoencoder("mVAE", start="random")
+    weights = [model.kl_weight(Step(fixed_noise, epoch)) for epoch in range(12)]
+    assert weights == pytest.approx([*np.linspace(0, 1, 10), 1, 1])
+
+
+def test_an_empty_row_and_an_empty_column_count_in_the_error():
+    target = sparse.csr_matrix(np.array([[0, 0, 0], [2, 0, 1]], dtype=np.float32))
+    error = squared_error(torch.ones(2, 1), torch.ones(3, 1), torch.zeros(3), SparseRows.of(target), None)
+    assert error.item() == 3 + 1 + 1 + 0
+
+
+@each_model
+def test_it_learns_the_factors_from_a_random_start(name):
+    views, factors = three_views()
+    model = make_autoencoder(
+        name, latent=4, start="random", epochs=150, patience=0, batch_size=70, learning_rate=0.01
+    ).fit(views)
+    latent = model.transform(views)
+    assert model.curve_[-1]["train_loss"] < model.curve_[1]["train_loss"]
+    assert LinearRegression().fit(latent, factors).score(latent, factors) > 0.9
+    # Random projections of these views would carry the factors too, but not reconstruct them.
+    start = model.losses(model.started(views), make_batch(views), Step(fixed_noise))
+    assert model.curve_[-1]["train_loss"] < 0.3 * start.get("watched", start["loss"]).item()
+
+
+def test_the_spectral_start_has_the_error_of_pca():
+    views, _ = three_views()
+    data, model = merged(views), make_autoencoder("jointAAE", latent=2)
+    pca = PCA(2).fit(data)
+    error = model.losses(model.started(views), make_batch(views), Step(fixed_noise))["watched"].item() * 3
+    assert error == pytest.approx(np.square(data - pca.inverse_transform(pca.transform(data))).sum(1).mean(), rel=1e-3)
+
+
+def test_the_variational_start_reaches_the_likelihood_of_probabilistic_pca():
+    views, _ = three_views(4000)
+    model = make_autoencoder("mVAE", latent=3, variance_floor=0)
+    bound = model.losses(model.started(views), make_batch(views), Step(fixed_noise))["loss"].item()
+    assert -bound == pytest.approx(PCA(3).fit(merged(views)).score(merged(views)), abs=0.15)
+
+
+@pytest.mark.parametrize("items", [20, 400])
+def test_principal_axes_match_scikit_learn(items):
+    views, _ = three_views(items)
+    found, pca = principal_axes(views, 3, seed=0), PCA(3).fit(merged(views))
+    np.testing.assert_allclose(np.abs(pca.components_ @ found["axes"]), np.eye(3), atol=2e-3)
+    np.testing.assert_allclose(found["variances"], pca.explained_variance_ * (items - 1) / items, rtol=1e-3)
+
+
+@each_model
+def test_contract(name, tmp_path):
+    """A latent wider than the rank, a saved state, a missing view, a repeated fit and a scikit-learn pipeline."""
+    views, factors = three_views(30)
+    model = make_autoencoder(name, latent=64, epochs=2)
+    labels = factors[:, 0] > 0
+    assert make_pipeline(model, LogisticRegression()).fit(views, labels).score(views, labels) > 0.85
+    latent = model.transform(views)
+    assert latent.shape == (30, 64) and np.isfinite(latent).all()
+    save_state(tmp_path / "model", model.state())
+    np.testing.assert_array_equal(type(model).from_state(load_state(tmp_path / "model")).transform(views), latent)
+    np.testing.assert_array_equal(model.fit(views).transform(views), latent)
+    partial = model.transform({key: views[key] for key in ("tfidf", "c")})
+    assert abs(np.corrcoef(partial[:, 0], latent[:, 0])[0, 1]) > 0.95
+
+
+def test_training_stops_on_validation_and_keeps_the_best_epoch():
+    views, other = three_views(20)[0], three_views(20, seed=1)[0]
+    model = make_autoencoder("jointAAE", latent=8, epochs=50, learning_rate=0.05).fit(views, valid=other)
+    losses = [point["valid_loss"] for point in model.curve_[1:]]
+    assert len(losses) < 50 and model.epoch_ == 1 + np.argmin(losses)
+
+
+def test_a_product_of_gaussians_matches_the_closed_form():
+    first = Gaussian(torch.tensor([[1.0]]), torch.tensor([[math.log(2)]]))
+    joint = product([first, Gaussian(torch.tensor([[4.0]]), torch.tensor([[math.log(0.5)]]))], prior=True)
+    assert (joint.mean.item(), joint.log_variance.exp().item()) == pytest.approx((8.5 / 3.5, 1 / 3.5))
+
+
+def test_subsets_are_complete_or_sampled():
+    assert len(set(view_subsets(7, smallest=2, limit=120))) == 120
+    sample = view_subsets(12, smallest=2, limit=120)
+    assert len(set(sample)) == 120 and sample[-1] == tuple(range(12)) and len(sample[0]) >= 2
+
+
+@each_model
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_mixed_precision_gives_nearly_the_same_latent(name, device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    views, _ = three_views(300)
+    exact, mixed = (
+        make_autoencoder(name, latent=256, epochs=1).fit(views, hardware=hardware).transform(views)[:, :3]
+        for hardware in (Hardware(), Hardware(device, "bfloat16"))
+    )
+    np.testing.assert_allclose(mixed, exact, atol=0.03)

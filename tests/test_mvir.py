@@ -1,0 +1,111 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from pytorch_optimizer import AdaBelief as ReferenceAdaBelief
+from torch import nn
+
+from pipeline.device import Hardware
+from pipeline.matrices import Ragged, RegionSet
+from pipeline.mvir.adabelief import AdaBelief
+from pipeline.mvir.aggregation import decide
+from pipeline.mvir.fusion import CoAttention
+from pipeline.mvir.model import MViR
+from pipeline.mvir.posts import Posts
+from pipeline.mvir.representation import RegionScores
+from pipeline.store.state import load_state, save_state
+
+SMALL = {"width": 16, "heads": 2, "views": 3, "layers": 2, "dropout": 0.1, "learning_rate": 3e-3}
+
+
+def make_posts(count, images=lambda item: 1):
+    """A post is of class 0 if one region of an image is marked, or one of its tokens is."""
+    random = np.random.default_rng(0)
+    tokens = [random.normal(size=(random.integers(1, 12), 6)).astype(np.float16) for _ in range(count)]
+    counts = [images(item) for item in range(count)]
+    regions = [random.normal(size=(9, 5)).astype(np.float16) for _ in range(sum(counts))]
+    owned = Ragged(np.arange(sum(counts)), np.cumsum([0, *counts]))
+    labels = random.integers(2, size=count)
+    for item in np.flatnonzero(labels == 0):
+        if item % 2 and counts[item]:
+            regions[owned[item][-1]][4, 0] = 9
+        else:
+            tokens[item][0, 0] = 9
+    return Posts(Ragged.of(tokens), RegionSet(Ragged.of(regions), owned)), labels
+
+
+@pytest.mark.parametrize("without", [None, "mvr", "mvff", "mva"])
+def test_an_items_output_does_not_depend_on_its_batch_or_padding(without, tmp_path):
+    posts, labels = make_posts(24, images=lambda item: item % 4)
+    rows = np.arange(24)
+    model = MViR(epochs=1, without=without, **SMALL).fit(posts, rows, labels)
+    together = model.log_probabilities(posts, rows)
+    alone = np.concatenate([model.log_probabilities(posts, rows[item : item + 1]) for item in rows])
+    np.testing.assert_allclose(alone, together, atol=1e-5)
+    save_state(tmp_path / "model", model.state())
+    loaded = MViR.from_state(load_state(tmp_path / "model"))
+    np.testing.assert_allclose(loaded.log_probabilities(posts, rows[::-1].copy()), together[::-1], atol=1e-5)
+
+
+@pytest.mark.parametrize("hardware", [Hardware(), Hardware("cuda", "bfloat16")], ids=["cpu", "cuda"])
+def test_it_learns_from_text_and_image_and_looks_at_the_marked_region(hardware):
+    if hardware.device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    posts, labels = make_posts(400, images=lambda item: 1 if item % 10 else 0)
+    train, valid, test = np.split(np.arange(400), [280, 320])
+    model = MViR(epochs=14, patience=0, **SMALL)
+    model.fit(posts, train, labels[train], valid=(valid, labels[valid]), hardware=hardware)
+    assert (model.log_probabilities(posts, test).argmax(axis=1) == labels[test]).mean() > 0.9
+    assert model.epoch_ == 1 + np.argmin([point["valid_loss"] for point in model.curve_])
+    marked = [model.attention(posts, item)[0][0] for item in test if item % 2 and labels[item] == 0]
+    assert np.mean(marked, axis=0).argmax() == 4
+    np.testing.assert_allclose(np.sum(marked, axis=1), 1, atol=1e-5)
+
+
+def test_with_a_prior_it_starts_at_that_prior():
+    posts, labels = make_posts(16)
+    prior = np.log(np.random.default_rng(0).dirichlet([1, 1], 16))
+    model = MViR(epochs=1, **SMALL | {"learning_rate": 1e-6}).fit(posts, np.arange(16), labels, prior=prior)
+    np.testing.assert_allclose(model.log_probabilities(posts, np.arange(16), prior), prior, atol=0.03)
+
+
+def test_folded_attention_equals_torchs_in_value_and_gradient():
+    torch.manual_seed(0)
+    ours, plain = CoAttention(width=12, heads=3), nn.MultiheadAttention(12, 3, batch_first=True)
+    plain.in_proj_weight.data = torch.cat([ours.query.weight, ours.key.weight, ours.value.weight]).detach()
+    plain.out_proj.load_state_dict(ours.output.state_dict())
+    views, text = torch.randn(2, 4, 12, requires_grad=True), torch.randn(2, 7, 12, requires_grad=True)
+    mask = torch.arange(7) < torch.tensor([[7], [3]])
+    fast, slow = ours(views, text, mask)[0], plain(views, text, text, key_padding_mask=~mask)[0]
+    torch.testing.assert_close(fast, slow)
+    slopes = torch.autograd.grad(fast.square().sum(), [views, text, *list(ours.parameters())[:3]])
+    expected = torch.autograd.grad(slow.square().sum(), [views, text, plain.in_proj_weight])
+    torch.testing.assert_close([*slopes[:2], torch.cat(slopes[2:])], list(expected))
+
+
+def test_the_pyramid_keeps_the_length_and_reaches_six_regions_each_way():
+    scores, regions = RegionScores(width=4, views=2), torch.randn(1, 49, 4, requires_grad=True)
+    assert scores.score.in_features == 1024 and scores(regions).shape == (1, 49, 2)
+    (slope,) = torch.autograd.grad(scores(regions)[0, 20].sum(), regions)
+    assert (slope[0].abs().sum(1).nonzero().ravel() - 20).tolist() == [-6, -4, -3, -2, -1, 0, 1, 2, 3, 4, 6]
+
+
+def test_the_three_decision_rules():
+    fake = torch.tensor([[0.1, 0.8, 0.3], [0.4, 0.2, 0.3]])
+    logits = torch.stack([fake, 1 - fake], dim=-1).log()
+    for alarm, expected in ((0, [0.8, 0.4]), (1, [0.1, 0.2]), (None, [0.4, 0.3])):
+        assert decide(logits, alarm)[0][:, 0].exp().tolist() == pytest.approx(expected)
+
+
+def test_adabelief_follows_the_reference_implementation():
+    torch.manual_seed(0)
+    ours = nn.Sequential(nn.Linear(4, 5), nn.Tanh(), nn.Linear(5, 1))
+    theirs, inputs = copy.deepcopy(ours), torch.randn(9, 4)
+    optimisers = AdaBelief(ours, 0.01), ReferenceAdaBelief(theirs.parameters(), lr=0.01)
+    for _ in range(20):
+        theirs.zero_grad()
+        for network, optimiser in zip((ours, theirs), optimisers, strict=True):
+            (network(inputs) - 1).square().mean().backward()
+            optimiser.step()
+    torch.testing.assert_close(list(ours.parameters()), list(theirs.parameters()), atol=1e-4, rtol=1e-3)
