@@ -112,7 +112,8 @@ class Cluster:
             if not running:
                 break
             try:
-                done = wait(list(running), timeout=1, return_when="FIRST_COMPLETED").done
+                with self.client.as_current():
+                    done = wait(list(running), timeout=1, return_when="FIRST_COMPLETED").done
             except TimeoutError:
                 self._await_workers(gpu=all(_needs_gpu(unit) for _, unit in running.values()))
                 continue

@@ -59,6 +59,15 @@ def test_a_refused_add_changes_nothing(workspace, tmp_path, monkeypatch):
     assert workspace.snapshot() == before
 
 
+def test_mixed_spellings_of_two_classes_and_classes_that_are_not_fake(workspace, tmp_path):
+    spellings = {"fake": ["Fake", " FAKE", "0", "0.0", "FALSE"], "real": ["real", "1", "1.0", "TRUE", "Real "]}
+    rows = [(text, spellings[label][item % 5]) for item, (text, label) in enumerate(posts(90))]
+    workspace.add("mixed", write_csv(tmp_path / "a.csv", rows), "--fake", "0")
+    assert items_of(workspace, "mixed").select("text", "label").rows() == posts(90)
+    rows = [(text, "spam" if label == "fake" else "ham") for text, label in posts(90)]
+    assert "no class is fake" in workspace.add("sms", write_csv(tmp_path / "b.csv", rows))
+
+
 def test_one_file_or_one_folder_a_class_and_given_splits(workspace, tmp_path):
     rows = posts(120)
     for name in ("fake", "real"):

@@ -16,7 +16,7 @@ from pipeline.datasets import intake
 from pipeline.datasets.archives import download
 from pipeline.datasets.audit import findings
 from pipeline.datasets.items import LEDGER, Prepared, prepare
-from pipeline.datasets.labels import listing
+from pipeline.datasets.labels import FAKE, listing
 from pipeline.datasets.readers.catalogue import READERS, reader
 from pipeline.datasets.readers.table import ROLES
 from pipeline.datasets.rows import Reading
@@ -143,6 +143,8 @@ def _show(name: str, source: Source, prepared: Prepared) -> None:
             print(f"  {flag}: {' + '.join(value) if isinstance(value, list) else value}")
     if source.fake:
         print(f"  fake means: {', '.join(source.fake)}; real means: {', '.join(source.real)}")
+    elif FAKE not in items["label"]:
+        print("  no class is fake: if one is, add the data again with --replace --fake VALUE")
     print(f"  classes: {listing(Counter(items['label']))}")
     print(f"  splits ({prepared.split}): {listing(Counter(items['split']))}")
     for label, text in items.group_by("label").head(2).sort("label").head(6).select("label", "text").iter_rows():

@@ -32,9 +32,9 @@ def to_class(label: str, source: Source) -> str | None:
     """The class of a tidy label, or None for a value that the source does not know."""
     if not source.fake:
         return label
-    if _same(label) in map(_same, source.fake):
+    if _same(label) in map(_same, [FAKE, *source.fake]):
         return FAKE
-    return REAL if not source.real or _same(label) in map(_same, source.real) else None
+    return REAL if not source.real or _same(label) in map(_same, [REAL, *source.real]) else None
 
 
 def listing(counts: Counter[str]) -> str:
@@ -58,7 +58,8 @@ def settle(counts: Counter[str], fake: Sequence[str], real: Sequence[str]) -> tu
         fake = [FAKE]
     if not fake:
         typo = [label for label in get_close_matches(FAKE, counts, cutoff=0.7) if label != FAKE]
-        if len(kinds) == 2 or (FAKE in kinds and (typo or kinds & {"0", "1"})):
+        numbered = len(kinds) == 2 and all(kind.lstrip("-").isdecimal() for kind in kinds)
+        if numbered or (FAKE in kinds and (typo or kinds & {"0", "1"})):
             raise UserError(
                 f"The labels are {listing(counts)}. Say which mean fake, as in --fake {min(counts)[:40]!r}; "
                 "datasets disagree, so this is never guessed. If no class is fake, add --no-fake."
@@ -66,8 +67,12 @@ def settle(counts: Counter[str], fake: Sequence[str], real: Sequence[str]) -> tu
         return [], []
     if not kinds & set(map(_same, fake)):
         raise UserError(f"No row is labelled {' or '.join(map(repr, fake))}. The labels are {listing(counts)}.")
-    others = sorted(label for label in counts if _same(label) not in map(_same, fake))
-    if not real and len(set(map(_same, others))) > 1:
+    others = sorted(label for label in counts if _same(label) not in map(_same, [FAKE, *fake]))
+    meanings = set(map(_same, others))
+    # Once one of 0 and 1 is known to be fake, the other and the word "real" are one class.
+    if {"0", "1"} & set(map(_same, fake)) and {"0", "1"} & meanings:
+        meanings.discard(REAL)
+    if not real and len(meanings) > 1:
         raise UserError(
             f"Several labels are not named as fake: {listing(Counter({label: counts[label] for label in others}))}. "
             "Name each with --fake or --real, or blank those that should be left out."

@@ -32,6 +32,7 @@ def publish(study: Study) -> None:
         detector = own.detector
         detector.reading = {
             "source": dataset.facts["source"],
+            "precision": study.executor.hardware.precision if detector.backbones else "float32",
             "without_dateline": dataset.source.reader == "isot" and not params.keep_dateline,
         }
         detector.card = card_facts(dataset, own.outcomes, own.probabilities)

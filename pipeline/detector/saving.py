@@ -79,5 +79,7 @@ def load_detector(folder: Path, device: str = "auto") -> Detector:
     for view in detector.backbones:
         if _packed(folder, view).is_dir():
             view.packed = str(_packed(folder, view).resolve())
-    self_check.verify(detector, DirectRunner(device), state["self_check"], folder)
+    # Backbones run at the precision of training, unless that would have to be emulated here.
+    precision = "float32" if detector.reading["precision"] == "float32" else "auto"
+    self_check.verify(detector, DirectRunner(device, precision), state["self_check"], folder)
     return detector

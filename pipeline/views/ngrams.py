@@ -15,8 +15,9 @@ from pipeline.views.cleaning import UNSPACED
 from pipeline.views.counts import inverse_frequency, tf_idf
 from pipeline.views.view import View
 
-# Character runs are five times as many as word runs, and an article's opening shows its style.
-MAX_CHARACTERS = 1000
+# Character runs are many, and a text's opening shows its style. So only the opening is read: this many
+# characters in all the training texts together, within these bounds for each.
+CHARACTERS, OPENING = 10_000_000, (200, 1000)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -27,12 +28,13 @@ class Ngrams(View):
     def _vectoriser(self, **options: object) -> CountVectorizer:
         if self.unit == "character":
             span = (1, 3) if self.language in UNSPACED else (2, 5)
-            options |= {"analyzer": "char", "ngram_range": span, "preprocessor": _opening}
+            options |= {"analyzer": "char", "ngram_range": span, "preprocessor": self._opening}
         else:
             options |= {"analyzer": "char" if self.language in UNSPACED else "word", "ngram_range": (1, 2)}
         return CountVectorizer(dtype=np.float32, **options)
 
     def fit(self, inputs: Sequence[str], labels: object = None) -> Self:
+        self.opening_ = int(np.clip(CHARACTERS // len(inputs), *OPENING))
         vectoriser = self._vectoriser(min_df=2)
         try:
             counts = vectoriser.fit_transform(inputs)
@@ -51,7 +53,6 @@ class Ngrams(View):
     def transform(self, inputs: Sequence[str]) -> sparse.csr_matrix:
         return tf_idf(self._counter.transform(inputs), self.idf_)
 
-
-def _opening(text: str) -> str:
-    """Keeps case, which the word runs drop."""
-    return text[:MAX_CHARACTERS]
+    def _opening(self, text: str) -> str:
+        """Keeps case, which the word runs drop."""
+        return text[: self.opening_]

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: run test install bench peer-check
+
+run: install
+	.venv/bin/dvc repro
+
+test: install
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports --no-cache
+	.venv/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# WORKSPACE has LIAR, and `dvc repro` has run in it. PARTS picks some of those in benchmarks/run.py.
+bench: install .venv-peer/installed
+	.venv/bin/python -m benchmarks.run "$(or $(WORKSPACE),$(error Give WORKSPACE=a workspace that has LIAR))" $(PARTS)
+
+peer-check: .venv-peer/installed
+	.venv-peer/bin/python -m benchmarks.peer_losses
+
+# The peer needs old libraries, so it gets an environment of its own.
+.venv-peer/installed: benchmarks/peer-requirements.txt
+	test -x .venv-peer/bin/pip || $(PYTHON) -m venv .venv-peer
+	.venv-peer/bin/pip install --requirement benchmarks/peer-requirements.txt
+	.venv-peer/bin/pip install --no-deps multiviewae==1.1.5 'setuptools<70'
+	touch $@

@@ -1,0 +1,55 @@
+"""An epoch of each autoencoder, against multiviewae 1.1.5."""
+
+import json
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+
+from benchmarks.timing import Row, compared, timed
+from pipeline.autoencoders.table import AUTOENCODERS, make_autoencoder
+from pipeline.autoencoders.training import Trainer
+from pipeline.device import detect
+from pipeline.matrices import Matrix, dense
+from pipeline.store.memory import reusing_memory
+
+BATCH = 2000
+PEER = Path(__file__).parents[1] / ".venv-peer/bin/python"
+# The peer holds all 127 products at once, which at this size needs over 40 GB.
+TOO_LARGE = {("MoPoEVAE", 3500)}
+
+
+def our_epoch(name: str, latent: int, views: dict[str, Matrix]) -> float:
+    model = make_autoencoder(name, latent=latent, start="random", batch_size=BATCH)
+    with reusing_memory():
+        trainer = Trainer(model, model.started(views), views, detect())
+        batches, trainer.batches = trainer.batches, trainer.batches[:1]
+        trainer.epoch(0)
+        trainer.batches = batches
+        return timed(lambda: trainer.epoch(1))[0]
+
+
+def peer_epochs(cases: list[tuple[str, int]], views: dict[str, Matrix]) -> list[float]:
+    """Scaled up from one timed step, which leaves out the peer's data loading."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(Path(folder, "views.npz"), *(dense(view[: 2 * BATCH]) for view in views.values()))
+        script, names = Path(__file__).with_name("peer_epochs.py"), [f"{name}:{latent}" for name, latent in cases]
+        command = [str(PEER), "-P", str(script), "views.npz", *names]
+        output = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+    steps = next(iter(views.values())).shape[0] / BATCH
+    return [steps * seconds for seconds in json.loads(output.splitlines()[-1]).values()]
+
+
+def run(views: dict[str, Matrix]) -> Iterator[Row]:
+    for latents, each, overall in (((70, 700), 4, 20), ((3500,), None, 2.5)):
+        cases = [(name, latent) for latent in latents for name in AUTOENCODERS if (name, latent) not in TOO_LARGE]
+        rows = [
+            compared(f"{name}-{latent} epoch", our_epoch(name, latent, views), peer, each)
+            for (name, latent), peer in zip(cases, peer_epochs(cases, views), strict=True)
+        ]
+        yield from rows
+        title = f"Autoencoder epochs at latent {' and '.join(map(str, latents))}"
+        yield Row(title, geometric_mean(row.ratio for row in rows), overall, f"geometric mean of {len(rows)}")
