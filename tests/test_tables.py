@@ -44,7 +44,7 @@ def workbook(path, **sheets):
 @pytest.mark.parametrize("delimiter", ",;\t|")
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_encodings_delimiters_and_line_ends(tmp_path, encoding, delimiter, newline):
-    rows = [(text.replace("\n", newline), label) for text, label in ROWS]
+    rows = [(text.replace("\n", newline).replace(" ", "\xa0", 1), label) for text, label in ROWS]
     assert (
         read(write_csv(tmp_path / "a.csv", rows, encoding=encoding, delimiter=delimiter, lineterminator=newline))
         == EXPECTED
@@ -79,7 +79,7 @@ def test_columns_by_number_with_and_without_a_header(tmp_path):
         assert read(write_csv(tmp_path / "a", ROWS * 10, header), text=["1"], label="2") == EXPECTED * 10
 
 
-@pytest.mark.parametrize(("fake", "real"), [("0.0", "1,0"), ("FALSE", "True"), (" 0", "'1")])
+@pytest.mark.parametrize(("fake", "real"), [("0.0", "1,0"), ("FALSE", "True"), (" 0", "'1"), ("0e+00", "1.00E+00")])
 def test_labels_as_typed(tmp_path, fake, real):
     rows = [(text, fake if label == "0" else real) for text, label in ROWS]
     assert read(write_csv(tmp_path / "a.csv", rows)) == EXPECTED
@@ -155,6 +155,7 @@ def test_dates():
         return [date[:10] for date in read_dates(values, [f"a.csv:{line}" for line in range(len(values))])]
 
     assert days("01/02/2024", "25/02/2024") == ["2024-02-01", "2024-02-25"]
+    assert days("45322") == ["2024-01-31"]
     assert days("01/02/2024", "02/25/2024") == ["2024-01-02", "2024-02-25"]
     assert days("2024-01-02", "March 3, 2024", "1704153600") == ["2024-01-02", "2024-03-03", "2024-01-02"]
     with pytest.raises(UserError, match=r"a\.csv:0.*day first or month first"):

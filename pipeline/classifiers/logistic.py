@@ -1,6 +1,7 @@
 """Logistic regression, with its penalty chosen inside the training rows."""
 
 import warnings
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.linear_model import LogisticRegressionCV
@@ -17,15 +18,20 @@ FOLDS = 5
 ENOUGH_HELD_OUT = 1500
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Logistic(Classifier):
+    strength: float | None = None  # to skip the choosing
+
     def learn(self, features: Stacked, labels: np.ndarray) -> None:
         if not self.sized:
             self._learn_l1(features, labels)
             return
         targets, scale = one_hot(labels, len(self.classes_)), np.sqrt(features.total_variance())
-        self.strength_, start = self._choose(features, targets, scale)
         problem = LinearProblem(features, targets, log_loss, scale)
-        problem.point = start
+        if self.strength:
+            self.strength_ = self.strength
+        else:
+            self.strength_, problem.point = self._choose(features, targets, scale)
         self.weights_, self.bias_ = problem.solve(self.strength_)
 
     def _choose(self, features: Stacked, targets: np.ndarray, scale: float) -> tuple[float, np.ndarray]:

@@ -1,5 +1,7 @@
 """The command line. Each command's module is imported only when it runs, so that --help is instant."""
 
+import io
+import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from pathlib import Path
@@ -83,5 +85,7 @@ def _parser() -> ArgumentParser:
 
 def main(words: Sequence[str] | None = None) -> None:
     arguments = _parser().parse_args(words)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     with without_traceback():
         resolve_name(f"pipeline.cli.{arguments.command}:run")(arguments)

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.cli.predict_flags import source_for
 from pipeline.cli.writers import WRITERS, write_csv
 from pipeline.config import Source
 from pipeline.datasets import labels
 from pipeline.datasets.image_names import ImageFinder
 from pipeline.datasets.readers.table import open_table, read_table
-from pipeline.datasets.tables.table import Table, cell_text
-from pipeline.detector.columns import default_image, default_text, present, trained_source
+from pipeline.datasets.tables.table import Table
 from pipeline.detector.model import Detector
 from pipeline.detector.scoring import CHUNK, result_columns, score_rows, unique_names
 from pipeline.errors import UserError
@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> None:
     detector = Detector.load(arguments.model)
     if arguments.top and detector.fake is None:
         raise UserError(f"--top ranks by the probability of fake, and {arguments.model} has no such class.")
-    source = _source(detector, arguments)
+    source = source_for(detector, arguments)
     scorer = _Scorer(detector, source, open_table(arguments.file, source), arguments)
     added = result_columns(detector, arguments.explain)
     schema = dict(zip(unique_names(scorer.table.columns, list(added)), _types(scorer.table), strict=True)) | added
@@ -67,54 +67,6 @@ def _types(table: Table) -> list[Any]:
     from pyarrow import parquet
 
     return parquet.read_schema(table.path).types
-
-
-def _source(detector: Detector, arguments: Namespace) -> Source:
-    trained = trained_source(detector)
-    options = {"sheet": arguments.sheet, "encoding": arguments.encoding, "language": trained.language}
-    numbered = not arguments.text and bool(trained.text) and all(name.isdecimal() for name in trained.text)
-    if numbered and _has_layout(arguments.file, trained, options):
-        text, label, image = trained.text, trained.label, trained.image
-    else:
-        likely = arguments.text or [name for name in (*trained.text, "text") if not name.isdecimal()]
-        table = Table(arguments.file, [*likely, *filter(None, [arguments.label])], required=False, **options)
-        text = arguments.text or default_text(trained, table.columns, arguments.file)
-        if not arguments.text and not present([*trained.text], table.columns):
-            # A lone column that is not called text has no header: its first line is an item.
-            text = text if present(["text"], table.columns) else ["1"]
-            print(f"Reading the text from column {text[0]!r}.", file=sys.stderr)
-        label = next(
-            (
-                name
-                for name in (trained.label, detector.card["target"])
-                if present([name], table.columns) and not str(name).isdecimal()
-            ),
-            None,
-        )
-        image = default_image(trained, table.columns)
-    meanings = (
-        {"fake": arguments.fake, "real": arguments.real}
-        if arguments.fake
-        else {"fake": trained.fake, "real": [*trained.real, *arguments.real]}
-    )
-    return Source(
-        text=text,
-        label=arguments.label or label,
-        image=arguments.image or image,
-        id=arguments.id,
-        **(meanings if detector.fake is not None else {}),
-        **options,
-    )
-
-
-def _has_layout(path: Path, trained: Source, options: dict[str, Any]) -> bool:
-    """Columns that training knew by number are used only if the labels show that the file is laid out alike."""
-    table = Table(path, trained.text, required=False, **options)
-    if not trained.label or max(map(int, [*trained.text, trained.label])) > len(table.columns):
-        return False
-    values = [labels.tidy(cell_text(row.cells[int(trained.label) - 1])) for row in islice(table, 50)]
-    known = sum(bool(value and len(value) < 30 and labels.to_class(value, trained)) for value in values)
-    return known > 0.9 * len(values) or not any(values)
 
 
 class _Scorer:

@@ -1,7 +1,8 @@
 """A column of dates, read in the one order of day and month that fits all of it."""
 
+import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from dateutil import parser
 
@@ -9,11 +10,14 @@ from pipeline.errors import UserError
 
 # Fills in what a date leaves out, so that the result does not depend on today.
 EPOCH = datetime(1970, 1, 1)
+SPREADSHEET_DAY_0 = datetime(1899, 12, 30)
 
 
 def _parse(value: str, day_first: bool) -> datetime | None:
     if value.isdecimal() and len(value) in (9, 10, 13):
         return datetime.fromtimestamp(int(value[:10]), UTC).replace(tzinfo=None)
+    if re.fullmatch(r"\d{5}(\.\d+)?", value):
+        return SPREADSHEET_DAY_0 + timedelta(days=float(value))
     if value.isdecimal() and len(value) not in (4, 8, 14):
         return None
     year_first = value[:4].isdecimal()

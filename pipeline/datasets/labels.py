@@ -16,10 +16,11 @@ BOOLEANS = {"false": "0", "true": "1"}
 
 
 def tidy(label: str) -> str | None:
-    """The label without differences of case, spacing or decimal zeros. None if it is blank."""
+    """The label without differences of case, spacing or the way a number is written. None if it is blank."""
     label = " ".join(label.casefold().split())
-    if number := re.fullmatch(r"'?\+?(-?\d{1,18})(?:[.,]0{1,9})?", label):
-        label = str(int(number[1]))
+    if re.fullmatch(r"'?[-+]?\d{1,15}([.,]\d{1,18})?(e[-+]?\d{1,2})?", label):
+        number = float(label.lstrip("'").replace(",", "."))
+        label = str(int(number)) if number.is_integer() else str(number)
     return None if label in BLANKS else label
 
 

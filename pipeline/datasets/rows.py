@@ -33,7 +33,7 @@ class Reading:
 
 
 def join_text(parts: Iterable[str]) -> str:
-    """Title and body as one text, the same however the file broke its lines or wrote its accents."""
+    """Title and body as one text, the same however the file wrote its line breaks, spaces and accents."""
     text = "\n".join(filter(None, (part.strip() for part in parts)))
-    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").replace("\xa0", " ")
     return unicodedata.normalize("NFC", text.encode(errors="replace").decode())

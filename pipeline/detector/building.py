@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.classifiers.logistic import Logistic
 from pipeline.detector import members
 from pipeline.detector.candidates import BASELINE, FUSED, MVIR, PROBE, Shelf
 from pipeline.detector.members import Member, MvirModel, ViewModel
@@ -47,7 +48,14 @@ class Builder:
         return Shared(model.represent(self.shelf.features, np.arange(len(self.dataset.items))))
 
     def _out_of_fold(self, models: dict[str, ViewModel], folds: Folds) -> Logs:
-        units = [unit for model in models.values() for unit in folds.units(model.classifier, self._inputs(model))]
+        inputs = {name: self._inputs(model) for name, model in models.items()}
+        classifiers = {name: model.classifier for name, model in models.items()}
+        # A penalty is chosen once, on all the rows. Choosing it again in each fold takes four times as long.
+        tuned = {name: own for name, own in classifiers.items() if isinstance(own, Logistic) and own.sized}
+        finals = [folds.final_unit(own, inputs[name]) for name, own in tuned.items()]
+        for name, state in zip(tuned, self.executor.run(finals, "Detector's penalties", light=True), strict=True):
+            classifiers[name] = replace(tuned[name], strength=state["learned"]["strength_"])
+        units = [unit for name, own in classifiers.items() for unit in folds.units(own, inputs[name])]
         results = self.executor.run(units, "Detector's folds", light=True)
         return {name: folds.gather(results) for name in models}
 

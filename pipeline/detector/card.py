@@ -60,6 +60,7 @@ def model_card(detector: Detector) -> str:
         for kind, stack in detector.stacks.items()
         for name, weight in stack.weights.items()
     ]
+    is_constant = not any(weight for stack in detector.stacks.values() for weight in stack.weights.values())
     backbones = {f"- Backbone {_text(view.model_)}, revision {view.revision_}" for view in detector.backbones}
     refitted = (
         "After scoring, it was refitted on every labelled row, the test rows included. The scores are from before that."
@@ -87,6 +88,7 @@ def model_card(detector: Detector) -> str:
         "## Model",
         "",
         *parts,
+        *(["- **It found no pattern, and gives every item the same probability**"] if is_constant else []),
         *sorted(backbones),
         *(
             [f"- An item is called fake at a probability of {detector.threshold:.3f} or more"]

@@ -45,8 +45,10 @@ def lead(analysis: Analysis) -> list[str]:
         f"Its score is {_reaches(analysis, 'detector')}.",
         _against(analysis, "detector", "refitted_baseline", "TF-IDF with logistic regression"),
     ]
-    if low <= majority:
-        sentences.append("On this evidence its accuracy is no better than that guess.")
+    if not any(weight for own in analysis.detector["candidates"] for weight in own["weights"].values()):
+        sentences.append("It found no pattern in this data, and gives every item the same probability.")
+    elif low <= majority:
+        sentences.append("Its accuracy is not clearly better than always giving the commonest class.")
     return sentences
 
 

@@ -35,7 +35,7 @@ def confusion_matrices(analysis: Analysis) -> Figure:
 
 
 def training_curves(analysis: Analysis) -> Figure | None:
-    """Loss by epoch for the first seed: each autoencoder at its chosen size, on its own objective, and MViR."""
+    """Loss by epoch for the first seed: each model on its own objective, at the size that validation chose."""
     curves = {}
     for stage, settings in [*(("grid", {"autoencoder": name}) for name in analysis.params.autoencoders), ("mvir", {})]:
         if row := choose(analysis.cells(stage, **settings), analysis.by):
@@ -63,7 +63,6 @@ def detector_probabilities(analysis: Analysis) -> Figure:
     figure, axes = panels(1 + int(has_fake), height=3.4)
     sizes, stated, observed = reliability(analysis.truth, analysis.probabilities("detector")).T
     axes[0].plot([0, 1], [0, 1], ":", color=GREY)
-    axes[0].plot(stated, observed, color=BLUE, linewidth=0.8)
     axes[0].scatter(stated, observed, s=8 + 150 * sizes / sizes.max(), color=BLUE)
     event = analysis.classes[0][:24] if len(analysis.classes) == 2 else "the predicted class"
     axes[0].set(title="Reliability (area: items)", xlabel=f"Stated probability of {event}", ylabel="Observed share")

@@ -4,6 +4,7 @@ Each `veriview add` leaves one numbered batch: <batch>/{rows,train,valid,test}/ 
 given, and <batch>/images/ the images that they name.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,6 +31,11 @@ def open_table(path: Path, source: Source) -> Table:
     return Table(path, wanted, sheet=source.sheet, encoding=source.encoding, language=source.language)
 
 
+def _name(cell: str) -> str:
+    """A column of whole numbers is often saved as 12.0 once one of its cells is blank."""
+    return re.sub(r"^(\d+)\.0$", r"\1", cell)
+
+
 def read_table(table: Table, source: Source, finder: ImageFinder | None) -> Iterator[tuple[Row, list[Any]]]:
     """Each row with its cells. Its label is tidy, but not yet a class."""
     texts = [table.position(name) for name in source.text]
@@ -48,8 +54,8 @@ def read_table(table: Table, source: Source, finder: ImageFinder | None) -> Iter
                 finder.find(cell["image"]) if finder and "image" in cell and not row.problem else {},
                 split=split or "",
                 problem=row.problem,
-                id=cell.get("id", ""),
-                group=cell.get("group", ""),
+                id=_name(cell.get("id", "")),
+                group=_name(cell.get("group", "")),
                 date=cell.get("date", ""),
             ),
             row.cells,

@@ -1,0 +1,57 @@
+"""How `predict` reads its table: as the flags say, and otherwise as in training."""
+
+import sys
+from argparse import Namespace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from pipeline.config import Source
+from pipeline.datasets import labels
+from pipeline.datasets.tables.table import Table, cell_text
+from pipeline.detector.columns import default_image, default_text, present, trained_source
+from pipeline.detector.model import Detector
+
+SAMPLE_ROWS = 50
+
+
+def source_for(detector: Detector, arguments: Namespace) -> Source:
+    trained = trained_source(detector)
+    options = {"sheet": arguments.sheet, "encoding": arguments.encoding, "language": trained.language}
+    if not arguments.text and _has_numbered_layout(arguments.file, trained, options):
+        columns = trained.model_dump(include={"text", "label", "image"})
+    else:
+        columns = _named_columns(arguments, trained, detector.card["target"], options)
+    columns |= {flag: value for flag in ("label", "image", "id") if (value := getattr(arguments, flag))}
+    if detector.fake is not None and arguments.fake:
+        columns |= {"fake": arguments.fake, "real": arguments.real}
+    elif detector.fake is not None:
+        columns |= {"fake": trained.fake, "real": [*trained.real, *arguments.real]}
+    return Source(**columns, **options)
+
+
+def _has_numbered_layout(path: Path, trained: Source, options: dict[str, Any]) -> bool:
+    """Columns that training knew by number are used only if the labels show that the file is laid out alike."""
+    numbers = [*trained.text, trained.label or ""]
+    if not all(number.isdecimal() for number in numbers):
+        return False
+    table = Table(path, numbers, required=False, **options)
+    if max(map(int, numbers)) > len(table.columns):
+        return False
+    values = [labels.tidy(cell_text(row.cells[int(numbers[-1]) - 1])) for row in islice(table, SAMPLE_ROWS)]
+    known = sum(bool(value and len(value) < 30 and labels.to_class(value, trained)) for value in values)
+    return known > 0.9 * len(values) or not any(values)
+
+
+def _named_columns(arguments: Namespace, trained: Source, target: str, options: dict[str, Any]) -> dict[str, Any]:
+    likely = arguments.text or [name for name in (*trained.text, "text") if not name.isdecimal()]
+    wanted = [*likely, arguments.label] if arguments.label else likely
+    columns = Table(arguments.file, wanted, required=False, **options).columns
+    text = arguments.text or default_text(trained, columns, arguments.file)
+    if not arguments.text and text != trained.text:
+        # A lone column that is not called text has no header: its first line is an item.
+        text = text if present(["text"], columns) else ["1"]
+        print(f"Reading the text from column {text[0]!r}.", file=sys.stderr)
+    names = (name for name in (trained.label, target) if name and not name.isdecimal())
+    label = next((name for name in names if present([name], columns)), None)
+    return {"text": text, "label": label, "image": default_image(trained, columns)}
