@@ -1,13 +1,23 @@
 """What every stage does first and last."""
 
+import shutil
 import sys
 from collections.abc import Callable
 
 from pipeline import config
-from pipeline.errors import without_traceback
+from pipeline.errors import UserError, reason, without_traceback
+
+NEARLY_FULL = 20 * 2**20
 
 
 def run(stage: Callable[..., None]) -> None:
     """Calls the stage with the parameters, and then the words of its command line."""
     with without_traceback():
-        stage(config.load(), *sys.argv[1:])
+        try:
+            stage(config.load(), *sys.argv[1:])
+        except Exception as error:
+            # Each library has its own way to fail on a full disk, and few of them name it.
+            if shutil.disk_usage(".").free > NEARLY_FULL:
+                raise
+            advice = "Free some space and run again: finished work is kept"
+            raise UserError(f"The disk is full ({reason(error)}). {advice}.") from None
