@@ -29,6 +29,7 @@ TITLES = {
     "side_by_side": "Views side by side",
     "pca": "PCA",
     "all_views": "All views in the subsets' autoencoder",
+    "all_views_alike": "All views, with that subset's classifier",
     "refitted_baseline": "TF-IDF baseline, on the detector's rows",
 }
 # Each pair learned from the same rows.
@@ -40,6 +41,7 @@ CLAIMS = (
     ("grid", "side_by_side"),
     ("grid", "pca"),
     ("subset", "all_views"),
+    ("subset", "all_views_alike"),
     ("mvir", "probe"),
 )
 MVIR_STAGES = ("mvir", "mvir_ablations", "mvir_layers", "mvir_views")
@@ -97,6 +99,7 @@ class Analysis:
 
     @cached_property
     def methods(self) -> dict[str, Method]:
+        subset, every = self.chosen("subsets"), len(self.params.text_views)
         found = {
             "majority": self.chosen("baselines", cell="majority"),
             "baseline": self.chosen("baselines", cell="baseline/logistic"),
@@ -104,8 +107,9 @@ class Analysis:
             "side_by_side": self.chosen("references", reference="side_by_side"),
             "pca": self.chosen("references", reference="pca"),
             "grid": self.chosen("grid"),
-            "all_views": self.chosen("subsets", size=len(self.params.text_views)),
-            "subset": self.chosen("subsets"),
+            "all_views": self.chosen("subsets", size=every),
+            "subset": subset,
+            "all_views_alike": subset and self.chosen("subsets", size=every, classifier=subset.row["classifier"]),
             "probe": self.chosen("probe"),
             "mvir": self.chosen("mvir"),
             "refitted_baseline": self.chosen("detector", cell="baseline"),

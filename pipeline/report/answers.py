@@ -91,23 +91,22 @@ def _second(analysis: Analysis) -> list[str]:
 
 
 def _third(analysis: Analysis) -> list[str]:
-    if ("subset", "all_views") not in analysis.claims:
+    pairs = [("subset", "all_views"), ("subset", "all_views_alike")]
+    if not set(pairs) <= analysis.claims.keys():
         return []
     row, full = analysis.methods["subset"].row, analysis.methods["all_views"].row
     if row["views"] == full["views"]:
         return ["Validation preferred all of them to every subset that was tried."]
+    # A lead counts for the views only if it also holds with the classifier the same.
+    unclear = "Leaving some out made no clear difference."
+    verdicts = {_verdict(analysis, pair, "No: fewer do better.", "Yes.", unclear) for pair in pairs}
     subsets = analysis.by_subset()
     higher = int((subsets["test_macro_f1"] > full["test_macro_f1"]).sum())
     return [
-        _verdict(
-            analysis,
-            ("subset", "all_views"),
-            "No: fewer do better.",
-            "Yes.",
-            "Leaving some out made no clear difference.",
-        ),
+        verdicts.pop() if len(verdicts) == 1 else unclear,
         f"Validation chose {row['views'].replace('+', ', ')}, which scores {_reaches(analysis, 'subset')}.",
-        _against(analysis, "subset", "all_views", "all the views"),
+        _against(analysis, *pairs[0], f"all the views with {full['classifier']}, their own choice"),
+        _against(analysis, *pairs[1], "them with the subset's classifier") * (row["classifier"] != full["classifier"]),
         f"Of the {len(subsets) - 1} smaller subsets, {higher} have a higher test macro-F1 than all the views. "
         "Some would by chance alone, so that count is no proof that fewer are better.",
     ]
