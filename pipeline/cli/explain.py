@@ -45,5 +45,6 @@ def _show_attention(detector: Detector, text: str, images: list[Path], output: P
     seen = attention(network.model, detector.views, detector.features(stack, [text], [images]), 0, text, images)
     output = output or next(path for number in count(1) if not (path := Path(f"attention-{number}.png")).exists())
     seen.picture.save(output)
-    print(f"\nMViR's deciding view looked at the bright regions of {output}, and at these tokens:")
+    print(f"\nMViR's deciding view looked at the bright regions of {output}.")
+    print(f"The brightest has {seen.contrast:.1f} times the mean weight. Its tokens:")
     print("\n".join(f"  {weight:5.0%}  {token}" for token, weight in seen.tokens.items()))

@@ -22,6 +22,7 @@ DIMMEST = 0.2
 class Attention:
     picture: Image.Image
     tokens: dict[str, float]
+    contrast: float  # the heaviest region's weight over the mean, which the picture's stretched shades do not show
 
 
 def attention(
@@ -31,7 +32,7 @@ def attention(
 
     regions, on_tokens = model.attention(Posts(features[TOKENS], features[REGIONS]), row)
     panels = []
-    for path, weights in zip(images, regions / regions.max(), strict=False):
+    for path, weights in zip(images, (regions - regions.min()) / max(np.ptp(regions), 1e-12), strict=False):
         light = Image.fromarray(weights.reshape(SIDE, SIDE)).resize((SIZE, SIZE), Image.Resampling.BILINEAR)
         panels.append(np.asarray(open_image(path, SIZE)) * (DIMMEST + (1 - DIMMEST) * np.asarray(light)[..., None]))
     pieces: dict[str, float] = defaultdict(float)
@@ -41,4 +42,5 @@ def attention(
         if piece.strip():
             pieces[piece.strip().lower()] += float(weight)
     top = sorted(pieces, key=lambda piece: -pieces[piece])[:SHOWN_TOKENS]
-    return Attention(Image.fromarray(np.hstack(panels).astype(np.uint8)), {piece: pieces[piece] for piece in top})
+    picture = Image.fromarray(np.hstack(panels).astype(np.uint8))
+    return Attention(picture, {piece: pieces[piece] for piece in top}, float(regions.max() / regions.mean()))

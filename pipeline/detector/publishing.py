@@ -65,5 +65,5 @@ def _draw_attention(shelf: Shelf, target: str, folder: Path) -> list[dict[str, o
         item = dataset.items.row(row, named=True)
         seen = attention(model, shelf.views, shelf.features, row, item["text"], [Path(path) for path in item["images"]])
         seen.picture.save(picture := folder / f"attention-{target}-{len(shown)}.jpg", quality=85)
-        shown.append({"row": row, "picture": picture.name, "tokens": seen.tokens})
+        shown.append({"row": row, "picture": picture.name, "tokens": seen.tokens, "contrast": seen.contrast})
     return shown

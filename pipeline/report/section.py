@@ -40,6 +40,7 @@ def _attention(analysis: Analysis) -> list[dict[str, Any]]:
             "text": tables.shortened(items["text"][seen["row"]], 120),
             "label": items[analysis.target][seen["row"]],
             "tokens": list(seen["tokens"]),
+            "contrast": f"{seen['contrast']:.1f}",
         }
         for seen in analysis.detector["attention"]
     ]
