@@ -19,9 +19,10 @@ from pipeline.studies.study import Study
 # Each step takes these parameters from the default preset, and the rest from the step before.
 STEPS = {
     "The paper's recipe": (),
+    # First, because the authors' L1 solver can take over ten minutes on a half-trained latent.
+    "Classifiers sized to the data": ("grid.recipe",),
     "Balanced scaling": ("scaling",),
     "Spectral start, early stopping": ("training.",),
-    "Classifiers sized to the data": ("grid.recipe",),
 }
 
 
