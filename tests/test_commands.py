@@ -45,7 +45,7 @@ def test_a_refused_add_changes_nothing(workspace, tmp_path, monkeypatch):
         (["new", numbered, "--fake", "0", "--language", "klingon"], "--language klingon"),
         (["New.Name", numbered], "cannot name a dataset"),
         (["mine", numbered], "--append.*--replace"),
-        (["mine", mixed, "--append"], "b.csv:2: the label"),
+        (["mine", mixed, "--append"], "b.csv:92: the label"),
     ]:
         with pytest.raises(SystemExit, match=message):
             workspace.add(*words)
