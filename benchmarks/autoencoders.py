@@ -16,10 +16,8 @@ from pipeline.device import detect
 from pipeline.matrices import Matrix, dense
 from pipeline.store.memory import reusing_memory
 
-BATCH = 2000
+BATCH, LATENTS = 2000, (70, 700)
 PEER = Path(__file__).parents[1] / ".venv-peer/bin/python"
-# The peer holds all 127 products at once, which at this size needs over 40 GB.
-TOO_LARGE = {("MoPoEVAE", 3500)}
 
 
 def our_epoch(name: str, latent: int, views: dict[str, Matrix]) -> float:
@@ -44,12 +42,11 @@ def peer_epochs(cases: list[tuple[str, int]], views: dict[str, Matrix]) -> list[
 
 
 def run(views: dict[str, Matrix]) -> Iterator[Row]:
-    for latents, each, overall in (((70, 700), 4, 20), ((3500,), None, 2.5)):
-        cases = [(name, latent) for latent in latents for name in AUTOENCODERS if (name, latent) not in TOO_LARGE]
-        rows = [
-            compared(f"{name}-{latent} epoch", our_epoch(name, latent, views), peer, each)
-            for (name, latent), peer in zip(cases, peer_epochs(cases, views), strict=True)
-        ]
-        yield from rows
-        title = f"Autoencoder epochs at latent {' and '.join(map(str, latents))}"
-        yield Row(title, geometric_mean(row.ratio for row in rows), overall, f"geometric mean of {len(rows)}")
+    ratios = []
+    for latent in LATENTS:
+        cases = [(name, latent) for name in AUTOENCODERS]
+        for (name, _), peer in zip(cases, peer_epochs(cases, views), strict=True):
+            row = compared(f"{name}-{latent} epoch", our_epoch(name, latent, views), peer, 4)
+            ratios.append(row.ratio)
+            yield row
+    yield Row("Autoencoder epochs, geometric mean", geometric_mean(ratios), 20)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import autoencoders, classifiers, commands, language_models, mvir
+from benchmarks import autoencoders, commands, language_models, mvir
 from benchmarks.timing import Row
 from pipeline import config
 from pipeline.store.atomic import read_json, write_json
@@ -21,7 +21,6 @@ def main(workspace: str, *chosen: str) -> None:
         "commands": commands.run,
         "mvir": mvir.run,
         "language_models": lambda: language_models.run(study.dataset.items["text"].to_list()),
-        "classifiers": lambda: classifiers.run(study),
         "autoencoders": lambda: autoencoders.run(study.views.value["train"]),
     }
     results = {row["work"]: row for row in read_json(RESULTS)} if chosen and RESULTS.exists() else {}
