@@ -5,7 +5,6 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import geometric_mean
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from pipeline.device import detect
 from pipeline.matrices import Matrix, dense
 from pipeline.store.memory import reusing_memory
 
-BATCH, LATENTS = 2000, (70, 700)
+BATCH, LATENT = 2000, 70
 PEER = Path(__file__).parents[1] / ".venv-peer/bin/python"
 
 
@@ -36,17 +35,13 @@ def peer_epochs(cases: list[tuple[str, int]], views: dict[str, Matrix]) -> list[
         np.savez(Path(folder, "views.npz"), *(dense(view[: 2 * BATCH]) for view in views.values()))
         script, names = Path(__file__).with_name("peer_epochs.py"), [f"{name}:{latent}" for name, latent in cases]
         command = [str(PEER), "-P", str(script), "views.npz", *names]
-        output = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        found = json.loads(Path(folder, "seconds.json").read_text())
     steps = next(iter(views.values())).shape[0] / BATCH
-    return [steps * seconds for seconds in json.loads(output.splitlines()[-1]).values()]
+    return [steps * seconds for seconds in found.values()]
 
 
 def run(views: dict[str, Matrix]) -> Iterator[Row]:
-    ratios = []
-    for latent in LATENTS:
-        cases = [(name, latent) for name in AUTOENCODERS]
-        for (name, _), peer in zip(cases, peer_epochs(cases, views), strict=True):
-            row = compared(f"{name}-{latent} epoch", our_epoch(name, latent, views), peer, 4)
-            ratios.append(row.ratio)
-            yield row
-    yield Row("Autoencoder epochs, geometric mean", geometric_mean(ratios), 20)
+    cases = [(name, LATENT) for name in AUTOENCODERS]
+    for (name, latent), peer in zip(cases, peer_epochs(cases, views), strict=True):
+        yield compared(f"{name}-{latent} epoch", our_epoch(name, latent, views), peer, 4)

@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import multiviewae
@@ -40,4 +41,4 @@ def step_seconds(name: str, latent: int, views: list[np.ndarray]) -> float:
 if __name__ == "__main__":
     arrays = list(np.load(sys.argv[1]).values())
     seconds = {case: step_seconds(case.split(":")[0], int(case.split(":")[1]), arrays) for case in sys.argv[2:]}
-    print("\n" + json.dumps(seconds))
+    Path("seconds.json").write_text(json.dumps(seconds))
