@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from test_public_layouts import gossipcop
 from workspaces import PLAIN, SMALL_IMAGE_MODEL, SMALL_TEXT_MODEL, Workspace, posts, read_csv, veriview, write_csv
 
 from pipeline import Detector, UserError
@@ -244,3 +245,12 @@ def test_the_pooled_image_can_be_one_more_view(pictured, tmp_path, monkeypatch):
     assert Detector.load("models/demo/label").predict(frame)["probability"].to_list() == pytest.approx(
         probabilities, abs=1e-3
     )
+
+
+def test_mvir_trains_on_the_gossipcop_layout_with_half_its_images(workspace, tmp_path):
+    workspace.veriview("add", "gossipcop", gossipcop(tmp_path / "gossip"))
+    models = {"tokens.model": SMALL_TEXT_MODEL, "regions.model": SMALL_IMAGE_MODEL}
+    workspace.set(PLAIN | models | {"mvir.width": 16, "mvir.epochs": 1})
+    workspace.features("gossipcop")
+    workspace.stage("mvir", "gossipcop", "main")
+    assert len(pl.read_parquet("data/results/gossipcop/mvir/predictions.parquet")) == 60
