@@ -5,6 +5,8 @@ paper says; docs/models.md lists those places.
 """
 
 import sys
+import tempfile
+from contextlib import chdir
 from typing import Any
 from unittest.mock import patch
 
@@ -99,4 +101,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    # The peer writes its configuration into the current folder.
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        main()
