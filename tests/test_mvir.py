@@ -10,6 +10,7 @@ from pipeline.device import Hardware
 from pipeline.matrices import Ragged, RegionSet
 from pipeline.mvir.adabelief import AdaBelief
 from pipeline.mvir.aggregation import decide
+from pipeline.mvir.dropout import Dropout
 from pipeline.mvir.fusion import CoAttention
 from pipeline.mvir.model import MViR
 from pipeline.mvir.posts import Posts
@@ -109,3 +110,12 @@ def test_adabelief_follows_the_reference_implementation():
             (network(inputs) - 1).square().mean().backward()
             optimiser.step()
     torch.testing.assert_close(list(ours.parameters()), list(theirs.parameters()), atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("share", [0, 0.1, 0.5, 0.9])
+def test_dropout_drops_its_share_at_every_place_and_keeps_the_mean(share):
+    torch.manual_seed(0)
+    rows = torch.ones(20_001, 5)
+    dropped = Dropout(share)(rows)
+    assert (dropped == 0).float().mean(0).tolist() == pytest.approx([share] * 5, abs=0.015)
+    assert dropped.mean().item() == pytest.approx(1, abs=0.04) and Dropout(share).eval()(rows) is rows

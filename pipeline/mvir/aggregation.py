@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+from pipeline.mvir.dropout import Dropout
+
 
 class Aggregators(nn.Module):
     """Eq. 9: each aggregator pools all the rows by attention, with a learned query of its own."""
@@ -25,7 +27,7 @@ class Decision(nn.Module):
 
     def __init__(self, *, width: int, classes: int, dropout: float) -> None:
         super().__init__()
-        self.hidden = nn.Sequential(nn.Linear(2 * width, width), nn.ReLU(), nn.Dropout(dropout))
+        self.hidden = nn.Sequential(nn.Linear(2 * width, width), nn.ReLU(), Dropout(dropout))
         self.logits = nn.Linear(width, classes)
 
     def forward(self, cues: Tensor, text: Tensor) -> Tensor:

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from pipeline.mvir.dropout import Dropout
+
 
 class CoAttention(nn.Module):
     """Eq. 5 to 7, with the views as queries and the text as keys and values.
@@ -22,7 +24,9 @@ class CoAttention(nn.Module):
         queries = self.query(views).unflatten(-1, (self.heads, -1))
         keys, values = (part.weight.unflatten(0, (self.heads, -1)) for part in (self.key, self.value))
         folded = torch.einsum("bnhe,hed->bnhd", queries * queries.shape[-1] ** -0.5, keys).flatten(1, 2)
-        attention = (folded @ text.mT).float().masked_fill(~mask[:, None], -torch.inf).softmax(dim=-1)
+        # With the text on the left, its gradient comes in its own layout and is quick to add up.
+        scores = (text @ folded.mT).mT.float()
+        attention = scores.masked_fill(~mask[:, None], -torch.inf).softmax(dim=-1)
         gathered = (attention.to(text.dtype) @ text).unflatten(1, (-1, self.heads))
         heads = torch.einsum("bnhd,hed->bnhe", gathered, values)
         return self.output(heads.flatten(2)), attention.unflatten(1, (-1, self.heads))
@@ -34,7 +38,7 @@ class FusionLayer(nn.Module):
         self.attention = CoAttention(width=width, heads=heads)
         self.feed_forward = nn.Sequential(nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width))
         self.after_attention, self.after_feed_forward = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, views: Tensor, text: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         attended, attention = self.attention(views, text, mask)

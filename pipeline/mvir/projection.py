@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from pipeline.mvir.dropout import Dropout
+
 
 class Projection(nn.Module):
     centre: Tensor
@@ -10,7 +12,7 @@ class Projection(nn.Module):
 
     def __init__(self, *, channels: int, width: int, dropout: float) -> None:
         super().__init__()
-        self.linear, self.dropout = nn.Linear(channels, width), nn.Dropout(dropout)
+        self.linear, self.dropout = nn.Linear(channels, width), Dropout(dropout)
         self.register_buffer("centre", torch.zeros(channels))
         self.register_buffer("factor", torch.ones(channels))
 

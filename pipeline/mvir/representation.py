@@ -20,7 +20,7 @@ class RegionScores(nn.Module):
 
     def forward(self, regions: Tensor) -> Tensor:
         along = regions.transpose(1, 2)
-        return self.score(torch.cat([convolution(along) for convolution in self.pyramid], dim=1).relu().mT)
+        return self.score(torch.cat([convolution(along).mT for convolution in self.pyramid], dim=2).relu())
 
 
 class FixedBands(nn.Module):
