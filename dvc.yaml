@@ -4,8 +4,10 @@ stages:
   configure:
     cmd: python -m stages.configure
     deps: [stages/configure.py]
-    params:
-    - params.yaml:
+    # Every parameter but those that say where a run happens.
+    params: [datasets, sources, keep_dateline, split_seed, seeds, choose_by, text_views, view_settings, scaling,
+             autoencoders, training, grid, subsets, single_views, references, views, tokens, regions, mvir,
+             mvir_studies, pairs, detector, compute.precision]
     outs:
     # Not cached, so that DVC runs this stage and never restores it.
     - data/prepared/checked.txt: {cache: false}
@@ -32,11 +34,11 @@ stages:
   input:
     matrix:
       dataset: ${datasets}
-      kind: [tokens, regions]
-    cmd: python -m stages.mvir_input ${item.dataset} ${item.kind}
-    deps: ["data/prepared/${item.dataset}", data/pretrained, stages/mvir_input.py, pipeline/datasets, pipeline/store,
+      kind: [tokens, regions, pairs]
+    cmd: python -m stages.input ${item.dataset} ${item.kind}
+    deps: ["data/prepared/${item.dataset}", data/pretrained, stages/input.py, pipeline/datasets, pipeline/store,
            pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
-    params: ["${item.kind}", compute.precision]
+    params: ["${item.kind}", regions.max_images, compute.precision]
     outs: ["data/features/${item.dataset}/${item.kind}"]
 
   baselines:
@@ -128,10 +130,11 @@ stages:
     do:
       cmd: python -m stages.detector ${item}
       deps: ["data/prepared/${item}", "data/features/${item}/views", "data/features/${item}/tokens",
-             "data/features/${item}/regions", "data/results/${item}/single_views", "data/results/${item}/grid",
-             "data/results/${item}/mvir", stages/detector.py, pipeline/autoencoders, pipeline/classifiers,
-             pipeline/datasets, pipeline/detector, pipeline/mvir, pipeline/store, pipeline/studies, pipeline/views,
-             pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
+             "data/features/${item}/regions", "data/features/${item}/pairs", "data/results/${item}/single_views",
+             "data/results/${item}/grid", "data/results/${item}/mvir", stages/detector.py, pipeline/autoencoders,
+             pipeline/classifiers, pipeline/datasets, pipeline/detector, pipeline/mvir, pipeline/store,
+             pipeline/studies, pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py,
+             pipeline/matrices.py]
       params: [detector, seeds, choose_by, text_views, autoencoders, scaling, grid.recipe, mvir.residual,
                keep_dateline, compute.precision]
       outs: ["models/${item}", "data/results/${item}/detector"]
@@ -141,13 +144,13 @@ stages:
     do:
       cmd: python -m stages.analyse ${item}
       deps: ["data/prepared/${item}", "data/features/${item}/views", "data/features/${item}/tokens",
-             "data/features/${item}/regions", "data/results/${item}/baselines", "data/results/${item}/single_views",
-             "data/results/${item}/references", "data/results/${item}/grid", "data/results/${item}/subsets",
-             "data/results/${item}/probe", "data/results/${item}/mvir", "data/results/${item}/mvir_ablations",
-             "data/results/${item}/mvir_layers", "data/results/${item}/mvir_views", "data/results/${item}/detector",
-             stages/analyse.py, pipeline/classifiers, pipeline/datasets, pipeline/report, pipeline/store,
-             pipeline/studies, pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py,
-             pipeline/matrices.py]
+             "data/features/${item}/regions", "data/features/${item}/pairs", "data/results/${item}/baselines",
+             "data/results/${item}/single_views", "data/results/${item}/references", "data/results/${item}/grid",
+             "data/results/${item}/subsets", "data/results/${item}/probe", "data/results/${item}/mvir",
+             "data/results/${item}/mvir_ablations", "data/results/${item}/mvir_layers",
+             "data/results/${item}/mvir_views", "data/results/${item}/detector", stages/analyse.py, pipeline/datasets,
+             pipeline/report, pipeline/store, pipeline/studies, pipeline/views, pipeline/config.py,
+             pipeline/fitted.py, pipeline/matrices.py]
       params: [choose_by, seeds, text_views, autoencoders, scaling, training, grid.recipe, views]
       outs:
       - data/results/${item}/analysis

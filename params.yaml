@@ -118,6 +118,13 @@ mvir_studies:
     enabled: true
     values: [2, 4, 8, 12, 16, 20]
 
+# For the detector: whether an image fits its text.
+pairs:
+  enabled: true
+  model:
+    en: google/siglip-base-patch16-224
+    other: google/siglip2-base-patch16-224
+
 detector:
   model: auto
   folds: 5

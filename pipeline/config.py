@@ -100,6 +100,10 @@ class Switch(Section):
     enabled: bool
 
 
+class Pairs(Switch):
+    model: Model
+
+
 class Grid(Switch):
     latents: Annotated[list[PositiveInt], Filled, Distinct]
     classifiers: Names
@@ -185,6 +189,8 @@ class Params(Section):
     views: PositiveInt
     tokens: Tokens
     regions: Regions
+    # Optional, so that `add` and `preset` work in a workspace from a release without it.
+    pairs: Pairs = Pairs(enabled=False, model={})
     mvir: Mvir
     mvir_studies: MvirStudies
     detector: Detector

@@ -20,6 +20,7 @@ single_views.enabled: true
 references.enabled: true
 views: 8
 regions.model: resnet50
+pairs.enabled: true
 mvir.enabled: true
 mvir.epochs: 20
 mvir.patience: 3

@@ -14,6 +14,7 @@ training.weigh_latent: false
 grid.recipe: authors
 views: 12
 regions.model: vgg19
+pairs.enabled: false
 mvir.epochs: 50
 mvir.patience: 0
 mvir.standardise: false

@@ -44,6 +44,7 @@ def _link_local_models(params: Params) -> None:
     named = [
         params.tokens.model,
         params.regions.model,
+        params.pairs.model,
         *(own.get("model") or own.get("pretrained") for own in settings),
     ]
     names = {name for own in filter(None, named) for name in (own.values() if isinstance(own, dict) else [own])}

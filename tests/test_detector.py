@@ -9,7 +9,17 @@ import pandas as pd
 import polars as pl
 import pytest
 from test_public_layouts import gossipcop
-from workspaces import PLAIN, SMALL_IMAGE_MODEL, SMALL_TEXT_MODEL, Workspace, posts, read_csv, veriview, write_csv
+from workspaces import (
+    PLAIN,
+    SMALL_IMAGE_MODEL,
+    SMALL_TEXT_MODEL,
+    Workspace,
+    posts,
+    read_csv,
+    tiny_pair_model,
+    veriview,
+    write_csv,
+)
 
 from pipeline import Detector, UserError
 from pipeline.detector.explaining import explain, without_words
@@ -50,6 +60,8 @@ def pictured(tmp_path_factory):
         "tokens.model": SMALL_TEXT_MODEL,
         "regions.model": SMALL_IMAGE_MODEL,
         "view_settings.mini.model": SMALL_TEXT_MODEL,
+        "pairs.enabled": True,
+        "pairs.model": tiny_pair_model(tmp_path_factory.mktemp("pairs")),
     }
     small = {"mvir.width": 16, "mvir.epochs": 3, "mvir.learning_rate": 0.003, "mvir.layers": 1, "views": 3}
     views = {"text_views": ["tfidf", "mini"], "compute.precision": "float32"}

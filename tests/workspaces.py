@@ -28,6 +28,7 @@ PLAIN = {
     "grid.latents": [4],
     "grid.classifiers": ["logistic", "naive_bayes"],
     "subsets.enabled": False,
+    "pairs.enabled": False,
     "detector.folds": 3,
     "compute.workers": 1,
 }
@@ -46,6 +47,27 @@ def posts(count, seed=0, signal=0.8):
         draw.shuffle(words)
         rows.append((" ".join(words), "fake" if fake else "real"))
     return rows
+
+
+def tiny_pair_model(folder):
+    """CLIP's architecture, small and untrained."""
+    import torch
+    import transformers
+    from tokenizers import Tokenizer, models, pre_tokenizers, processors
+
+    vocabulary = {word: place for place, word in enumerate(["?", "<end>", "hoax", "audit", *FILLER])}
+    words = Tokenizer(models.WordLevel(vocabulary, "?"))
+    words.pre_tokenizer = pre_tokenizers.Whitespace()
+    words.post_processor = processors.TemplateProcessing("$A <end>", special_tokens=[("<end>", 1)])
+    transformers.PreTrainedTokenizerFast(tokenizer_object=words, eos_token="<end>").save_pretrained(folder)
+    transformers.CLIPImageProcessor(size=32, crop_size=32).save_pretrained(folder)
+    shape = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    text = shape | {"vocab_size": 100, "max_position_embeddings": 12, "bos_token_id": 0, "eos_token_id": 1}
+    vision = shape | {"image_size": 32, "patch_size": 8}
+    torch.manual_seed(0)
+    settings = transformers.CLIPConfig(text_config=text, vision_config=vision, projection_dim=8)
+    transformers.CLIPModel(settings).save_pretrained(folder)
+    return str(folder)
 
 
 def write_csv(path, rows, header=("text", "label"), encoding="utf-8", **dialect):
@@ -123,8 +145,8 @@ class Workspace:
         self.stage("prepare", name)
         for view in self.params.text_views:
             self.stage("view", name, view)
-        for kind in ("tokens", "regions"):
-            self.stage("mvir_input", name, kind)
+        for kind in ("tokens", "regions", "pairs"):
+            self.stage("input", name, kind)
 
     def train(self, name):
         """Every stage up to the detector, in this process."""

@@ -32,6 +32,10 @@ class Classifier(ClassifierMixin, Fitted):
         """Log-probabilities up to a constant in each row. For two classes, the log-odds alone will do."""
         raise NotImplementedError
 
+    def tuned(self, features: Stacked, labels: np.ndarray, folds: np.ndarray) -> Self:
+        """With what `learn` would choose by trial fixed as a setting. `folds` numbers each row's fold."""
+        return self
+
     @property
     def sized(self) -> bool:
         return self.recipe == "sized"

@@ -1,7 +1,8 @@
 """Logistic regression, with its penalty chosen inside the training rows."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from sklearn.linear_model import LogisticRegressionCV
@@ -31,27 +32,14 @@ class Logistic(Classifier):
         if self.strength:
             self.strength_ = self.strength
         else:
-            self.strength_, problem.point = self._choose(features, targets, scale)
+            folds = np.random.default_rng(self.seed).permutation(len(features)) % FOLDS
+            self.strength_, problem.point = _choose(features, targets, folds)
         self.weights_, self.bias_ = problem.solve(self.strength_)
 
-    def _choose(self, features: Stacked, targets: np.ndarray, scale: float) -> tuple[float, np.ndarray]:
-        """Weakens the penalty until the held-out loss stops falling."""
-        folds = np.random.default_rng(self.seed).permutation(len(features)) % FOLDS
-        used = min(FOLDS, len(features), -(-ENOUGH_HELD_OUT * FOLDS // len(features)))
-        trials = [
-            (LinearProblem(features[~held], targets[~held], log_loss, scale), features[held], targets[held])
-            for held in (folds == fold for fold in range(used))
-        ]
-        least, best = np.inf, (STRENGTHS[0], trials[0][0].point)
-        for strength in STRENGTHS:
-            loss = 0.0
-            for problem, held_features, held_targets in trials:
-                weights, bias = problem.solve(strength, tolerance=1e-4)
-                loss += log_loss(held_features @ weights + bias, held_targets)[0]
-            if loss >= least:
-                break
-            least, best = loss, (strength, trials[0][0].point)
-        return best
+    def tuned(self, features: Stacked, labels: np.ndarray, folds: np.ndarray) -> Self:
+        if not self.sized or len(np.unique(folds)) < 2:
+            return self
+        return replace(self, strength=_choose(features, one_hot(labels, max(labels.max() + 1, 2)), folds)[0])
 
     def _learn_l1(self, features: Stacked, labels: np.ndarray) -> None:
         folds = int(np.clip(np.bincount(labels).min(), 2, FOLDS))
@@ -65,3 +53,23 @@ class Logistic(Classifier):
 
     def scores(self, features: Stacked) -> np.ndarray:
         return features @ self.weights_ + self.bias_
+
+
+def _choose(features: Stacked, targets: np.ndarray, folds: np.ndarray) -> tuple[float, np.ndarray]:
+    """Weakens the penalty until the held-out loss stops falling."""
+    numbers, sizes = np.unique(folds, return_counts=True)
+    used, scale = numbers[np.cumsum(sizes) - sizes < ENOUGH_HELD_OUT], np.sqrt(features.total_variance())
+    trials = [
+        (LinearProblem(features[~held], targets[~held], log_loss, scale), features[held], targets[held])
+        for held in (folds == fold for fold in used)
+    ]
+    least, best = np.inf, (STRENGTHS[0], trials[0][0].point)
+    for strength in STRENGTHS:
+        loss = 0.0
+        for problem, held_features, held_targets in trials:
+            weights, bias = problem.solve(strength, tolerance=1e-4)
+            loss += log_loss(held_features @ weights + bias, held_targets)[0]
+        if loss >= least:
+            break
+        least, best = loss, (strength, trials[0][0].point)
+    return best

@@ -13,9 +13,11 @@ from pipeline.errors import UserError
 Image.MAX_IMAGE_PIXELS = limits.IMAGE_PIXELS
 # Not EPS, which Pillow would hand to an interpreter.
 FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF")
+# The side, in pixels, that the backbones read.
+SIZE = 224
 
 
-def open_image(source: Path | bytes, size: int) -> Image.Image:
+def open_image(source: Path | bytes, size: int = SIZE) -> Image.Image:
     """The first frame, upright, in RGB on white, resized to a square."""
     try:
         with warnings.catch_warnings():

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from pipeline.datasets import copies
-from pipeline.datasets.images import open_image
+from pipeline.datasets.images import SIZE, open_image
 from pipeline.errors import UserError
 from pipeline.progress import progress
 from pipeline.store.fingerprint import file_digest
@@ -35,7 +35,7 @@ class ImageFacts:
             for path in sorted(paths):
                 try:
                     # At the size that the backbones use, so that nothing passes here and fails there.
-                    small = open_image(path, 224).reduce(224 // copies.THUMBNAIL)
+                    small = open_image(path).reduce(SIZE // copies.THUMBNAIL)
                 except UserError as error:
                     facts.problems[path] = str(error)
                 else:

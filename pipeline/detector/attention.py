@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pipeline.datasets.images import open_image
+from pipeline.datasets.images import SIZE, open_image
 from pipeline.detector.members import REGIONS, TOKENS, Features
-from pipeline.views.image_backbone import SIDE, SIZE
+from pipeline.views.image_backbone import SIDE
 
 SHOWN_TOKENS = 6
 # How bright the least weighted region is drawn.
@@ -34,7 +34,7 @@ def attention(
     panels = []
     for path, weights in zip(images, (regions - regions.min()) / max(np.ptp(regions), 1e-12), strict=False):
         light = Image.fromarray(weights.reshape(SIDE, SIDE)).resize((SIZE, SIZE), Image.Resampling.BILINEAR)
-        panels.append(np.asarray(open_image(path, SIZE)) * (DIMMEST + (1 - DIMMEST) * np.asarray(light)[..., None]))
+        panels.append(np.asarray(open_image(path)) * (DIMMEST + (1 - DIMMEST) * np.asarray(light)[..., None]))
     pieces: dict[str, float] = defaultdict(float)
     for piece, weight in zip(
         views[TOKENS].backbone.tokens(text), [] if on_tokens is None else on_tokens[:-1], strict=False

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.classifiers.logistic import Logistic
 from pipeline.detector import members
 from pipeline.detector.candidates import BASELINE, FUSED, MVIR, PROBE, Shelf
 from pipeline.detector.members import Member, MvirModel, ViewModel
 from pipeline.detector.model import Detector
 from pipeline.detector.stacking import Logs, Stack, choose_threshold, simplest_stack
+from pipeline.detector.stories import find_stories
 from pipeline.errors import UserError
 from pipeline.store.fingerprint import Shared
 from pipeline.store.state import load_state
@@ -21,6 +21,8 @@ from pipeline.studies.results import Outcome, results_folder
 
 # Fewer items with an image than this cannot show whether images help.
 LEAST_WITH_IMAGE = 50
+# The most of the rarest class that one story may hold, so that every fold has some of that class.
+STORY_SHARE = 0.1
 
 
 @dataclass
@@ -40,34 +42,44 @@ class Builder:
         self.folds = self._folds(shelf.known)
         self.candidates: dict[str, Member] = {}
         self.logs: Logs = {}
+        self.inputs: dict[str, Shared] = {}  # what each candidate's classifier reads
 
     def _folds(self, rows: np.ndarray) -> Folds:
-        return Folds.of(self.dataset, self.target, rows, self.settings.folds, self.seed)
+        rarest = np.unique(self.dataset.labels(self.target)[rows], return_counts=True)[1].min()
+        words, groups = self.shelf.features[members.WORDS][rows], self.dataset.items["group"].gather(rows)
+        stories = find_stories(words, groups.rank("dense").to_numpy(), int(STORY_SHARE * rarest))
+        return Folds.of(self.dataset, self.target, rows, self.settings.folds, self.seed, stories)
 
-    def _inputs(self, model: ViewModel) -> Shared:
-        return Shared(model.represent(self.shelf.features, np.arange(len(self.dataset.items))))
+    def _enter(self, models: dict[str, ViewModel]) -> None:
+        """Makes them candidates. A penalty is chosen once: choosing it again in each fold takes four times as long."""
+        every_row = np.arange(len(self.dataset.items))
+        self.inputs |= {name: Shared(model.represent(self.shelf.features, every_row)) for name, model in models.items()}
+        units = [self.folds.tuning_unit(model.classifier, self.inputs[name]) for name, model in models.items()]
+        states = self.executor.run(units, "Detector's penalties", light=True)
+        for (name, model), state in zip(models.items(), states, strict=True):
+            self.candidates[name] = replace(model, classifier=model.classifier.from_state(state))
 
-    def _out_of_fold(self, models: dict[str, ViewModel], folds: Folds) -> Logs:
-        inputs = {name: self._inputs(model) for name, model in models.items()}
-        classifiers = {name: model.classifier for name, model in models.items()}
-        # A penalty is chosen once, on all the rows. Choosing it again in each fold takes four times as long.
-        tuned = {name: own for name, own in classifiers.items() if isinstance(own, Logistic) and own.sized}
-        finals = [folds.final_unit(own, inputs[name]) for name, own in tuned.items()]
-        for name, state in zip(tuned, self.executor.run(finals, "Detector's penalties", light=True), strict=True):
-            classifiers[name] = replace(tuned[name], strength=state["learned"]["strength_"])
-        units = [unit for name, own in classifiers.items() for unit in folds.units(own, inputs[name])]
+    def _out_of_fold(self, names: list[str], folds: Folds) -> Logs:
+        units = [unit for name in names for unit in folds.units(self._view_model(name).classifier, self.inputs[name])]
         results = self.executor.run(units, "Detector's folds", light=True)
-        return {name: folds.gather(results) for name in models}
+        return {name: folds.gather(results) for name in names}
 
-    def _refitted(self, model: Member, folds: Folds) -> Member:
-        if isinstance(model, MvirModel):
-            whole = {"rows": folds.rows, "labels": folds.labels, "held": folds.rows[:0]}
-            result = self.executor.one(self._mvir_units(model, folds, [whole])[0], "MViR")
-            probe = model.probe and self._refitted(model.probe, folds)
-            assert not isinstance(probe, MvirModel)
-            return MvirModel(model.model.from_state(result["model"]), probe)
-        state = self.executor.one(folds.final_unit(model.classifier, self._inputs(model)), "Refitting")
+    def _view_model(self, name: str) -> ViewModel:
+        model = self.candidates[name]
+        assert isinstance(model, ViewModel)
+        return model
+
+    def _refitted(self, name: str, folds: Folds) -> ViewModel:
+        model = self._view_model(name)
+        state = self.executor.one(folds.final_unit(model.classifier, self.inputs[name]), "Refitting")
         return replace(model, classifier=model.classifier.from_state(state))
+
+    def _member(self, name: str, folds: Folds) -> Member:
+        if not isinstance(network := self.candidates[name], MvirModel):
+            return self._refitted(name, folds)
+        whole = {"rows": folds.rows, "labels": folds.labels, "held": folds.rows[:0]}
+        result = self.executor.one(self._mvir_units(network, folds, [whole])[0], "MViR")
+        return MvirModel(network.model.from_state(result["model"]), network.probe and self._refitted(PROBE, folds))
 
     def _mvir_candidate(self, probe: ViewModel | None) -> MvirModel | None:
         """Untrained, and set to run for as many epochs as validation chose."""
@@ -87,7 +99,7 @@ class Builder:
         prior = None
         if member.probe:
             prior = np.zeros((len(self.dataset.items), folds.classes))
-            prior[folds.rows] = self._out_of_fold({PROBE: member.probe}, folds)[PROBE]
+            prior[folds.rows] = self._out_of_fold([PROBE], folds)[PROBE]
         posts = Shared(Posts(self.shelf.features[members.TOKENS], self.shelf.features[members.REGIONS]))
         common = {"model": member.model, "posts": posts, "prior": prior, "hardware": self.executor.hardware}
         return [Unit(fit_mvir, common | part | {"valid": None}) for part in parts]
@@ -106,9 +118,10 @@ class Builder:
                 "was switched off, skipped or failed. Set detector.model to 'auto'."
             )
         if wanted != "auto":
-            text, image = {name: text[name] for name in (BASELINE, FUSED)[: 1 + (wanted != MVIR)]}, {}
-        self.candidates |= text | image
-        self.logs = self._out_of_fold(text | image, self.folds)
+            text = {name: text[name] for name in (BASELINE, FUSED)[: 1 + (wanted != MVIR)]}
+            image = {PROBE: network.probe} if network and network.probe else {}
+        self._enter(text | image)
+        self.logs = self._out_of_fold([*text, *image], self.folds)
         if network:
             results = self.executor.run(self._mvir_units(network, self.folds, list(self.folds)), "MViR's folds")
             self.candidates[MVIR] = network
@@ -130,8 +143,8 @@ class Builder:
 
     def _assembled(self, stacks: dict[str, Stack], folds: Folds) -> Detector:
         used = dict.fromkeys(name for stack in stacks.values() for name in stack.weights)
-        fitted = {name: self._refitted(self.candidates[name], folds) for name in used}
-        views = [members.POOLED.get(name, name) for member in fitted.values() for name in member.inputs]
+        fitted = {name: self._member(name, folds) for name in used}
+        views = members.views_behind(name for member in fitted.values() for name in member.inputs)
         return Detector(self.classes, {name: self.shelf.views[name] for name in views}, fitted, stacks)
 
     def _judged(self, name: str, stacks: dict[str, Stack]) -> tuple[Detector, Outcome, np.ndarray]:

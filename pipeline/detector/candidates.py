@@ -10,12 +10,13 @@ from pipeline.autoencoders.table import autoencoder_class
 from pipeline.classifiers.table import make_classifier
 from pipeline.detector import members
 from pipeline.detector.members import Features, ViewModel
+from pipeline.store.features import load_features, load_manifest
 from pipeline.store.state import load_state
 from pipeline.studies import grid
-from pipeline.studies.probe import INPUTS, load_inputs, why_no_images
 from pipeline.studies.results import Results, choose, results_folder
 from pipeline.studies.study import Study
 from pipeline.views.building import load_view
+from pipeline.views.kinds import INPUT_KINDS
 from pipeline.views.ngrams import Ngrams
 from pipeline.views.pretrained import Pretrained
 from pipeline.views.scaling import Scaler
@@ -42,17 +43,19 @@ class Shelf:
             view = Ngrams(language=dataset.source.language, unit=unit)  # type: ignore[arg-type]
             self.views[name] = view.fit([texts[row] for row in self.known])
             self.features[name] = view.transform(texts)
-        if not why_no_images(dataset.name):
-            for (pooled, name), folder, rows in zip(
-                members.POOLED.items(), INPUTS, load_inputs(dataset.name), strict=True
-            ):
-                self.views[name] = load_view(layout.FEATURES / dataset.name / folder)
-                self.features |= {name: rows, pooled: rows.means()}
+        for name, kind in zip((members.TOKENS, members.REGIONS, members.PAIRS), INPUT_KINDS, strict=True):
+            if "skipped" not in load_manifest(folder := layout.FEATURES / dataset.name / kind):
+                self.views[name], self.features[name] = load_view(folder), load_features(folder)
+        self.features = members.with_derived(self.features)
 
     @property
     def known(self) -> np.ndarray:
         """The rows that the detector learns from."""
         return np.union1d(self.study.dataset.rows["train"], self.study.dataset.rows["valid"])
+
+    @property
+    def _deep(self) -> list[str]:
+        return [name for name in self.study.params.text_views if isinstance(self.views[name], Pretrained)]
 
     def _model(
         self, names: list[str], classifier: str = "logistic", scaling: str = "balanced", **more: Any
@@ -81,8 +84,7 @@ class Shelf:
 
     def text_candidates(self, target: str) -> dict[str, ViewModel]:
         single, fused = self._chosen(target, "single_views"), self._fused(target)
-        names = self.study.params.text_views
-        deep = [name for name in names if isinstance(self.views[name], Pretrained)]
+        names, deep = self.study.params.text_views, self._deep
         found = {
             BASELINE: self._model([members.WORDS]),
             "characters": self._model([members.CHARACTERS]),
@@ -94,11 +96,19 @@ class Shelf:
         return {name: model for name, model in found.items() if isinstance(model, ViewModel)}
 
     def image_candidates(self) -> dict[str, ViewModel]:
-        if members.REGIONS not in self.views:
-            return {}
-        deep = [name for name in self.study.params.text_views if isinstance(self.views[name], Pretrained)]
-        return {
-            "image": self._model([members.POOLED_IMAGE], "svm"),
-            PROBE: self._model(list(members.POOLED)),
-            "all views": self._model([members.CHARACTERS, *deep, *members.POOLED]),
-        }
+        found = {}
+        if members.PAIRS in self.views:
+            found |= {
+                "match": self._model([members.MATCH]),
+                "paired text": self._model([members.PAIRED_TEXT], "svm"),
+                "paired image": self._model([members.PAIRED_IMAGE], "svm"),
+                "pair": self._model([members.PAIRED_TEXT, members.PAIRED_IMAGE, members.AGREEMENT]),
+            }
+        if members.REGIONS in self.views:
+            pooled = [members.POOLED_TOKENS, members.POOLED_IMAGE]
+            found |= {
+                "image": self._model([members.POOLED_IMAGE], "svm"),
+                PROBE: self._model(pooled),
+                "all views": self._model([members.CHARACTERS, *self._deep, *pooled]),
+            }
+        return found

@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 from scipy.special import logsumexp
 
-from pipeline.detector.members import POOLED_IMAGE, REGIONS, TOKENS
+from pipeline.detector.members import AGREEMENT, MATCH, PAIRED_IMAGE, POOLED_IMAGE, REGIONS, TOKENS
 from pipeline.detector.model import Detector
 from pipeline.views.cleaning import WORD
 
 # A long text's words are first removed in this many groups, and then singly within the weightiest groups.
 TRIALS = 32
 SHOWN_WORDS = 8
+SHOWN_AS = {REGIONS: "MViR", POOLED_IMAGE: "image", PAIRED_IMAGE: "image", AGREEMENT: MATCH}
 
 
 @dataclass
@@ -52,7 +53,7 @@ def explain(detector: Detector, text: str, images: Sequence[Path]) -> Explanatio
     for name in detector.inputs(stack):
         if name != TOKENS:
             change = odds(logs) - odds(detector.log_probabilities(stack, features, first, without=name))
-            effects[{REGIONS: "MViR", POOLED_IMAGE: "image"}.get(name, name)] += float(change[0])
+            effects[SHOWN_AS.get(name, name)] += float(change[0])
     total = sum(map(abs, effects.values())) or 1
 
     def weigh(groups: list[list[str]]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The models that a detector can be made of. Each gives log-probabilities from named features."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,16 +11,40 @@ from pipeline.classifiers.classifier import Classifier
 from pipeline.classifiers.table import CLASSIFIERS, classifier_class
 from pipeline.errors import UserError
 from pipeline.fitted import State
-from pipeline.matrices import Stacked
+from pipeline.matrices import Ragged, RegionSet, Stacked
 from pipeline.views.scaling import Scaler
 
 # Features beside those of `text_views`, whose names cannot hold a space.
 WORDS, CHARACTERS = "word runs", "character runs"
 TOKENS, REGIONS = "text tokens", "image regions"
 POOLED_TOKENS, POOLED_IMAGE = "pooled tokens", "pooled image"
-POOLED = {POOLED_TOKENS: TOKENS, POOLED_IMAGE: REGIONS}
+PAIRS, PAIRED_TEXT, PAIRED_IMAGE = "text-image pairs", "paired text", "paired image"
+MATCH, AGREEMENT = "text-image match", "text-image agreement"
+
+
+def _agreement(pairs: np.ndarray) -> np.ndarray:
+    return np.multiply(*np.hsplit(pairs, 2))
+
+
+# Features that are worked out from a view's output: that view, and how.
+DERIVED: dict[str, tuple[str, Callable[[Any], np.ndarray]]] = {
+    POOLED_TOKENS: (TOKENS, Ragged.means),
+    POOLED_IMAGE: (REGIONS, RegionSet.means),
+    PAIRED_TEXT: (PAIRS, lambda pairs: np.hsplit(pairs, 2)[0]),
+    PAIRED_IMAGE: (PAIRS, lambda pairs: np.hsplit(pairs, 2)[1]),
+    AGREEMENT: (PAIRS, _agreement),
+    MATCH: (PAIRS, lambda pairs: _agreement(pairs).sum(axis=1, keepdims=True)),
+}
 
 Features = dict[str, Any]
+
+
+def views_behind(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(DERIVED[name][0] if name in DERIVED else name for name in names))
+
+
+def with_derived(features: Features) -> Features:
+    return features | {name: derive(features[view]) for name, (view, derive) in DERIVED.items() if view in features}
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.datasets.labels import FAKE
-from pipeline.detector.members import POOLED, Features, Member
+from pipeline.detector.members import Features, Member, views_behind, with_derived
 from pipeline.detector.stacking import Stack
 from pipeline.views.backbone import Runner
 from pipeline.views.pretrained import Pretrained
@@ -61,7 +61,7 @@ class Detector:
 
     @property
     def reads_images(self) -> bool:
-        return any(view.column == "images" for view in self.views.values())
+        return any(view.column != "text" for view in self.views.values())
 
     def use(self, runner: Runner) -> None:
         for view in self.backbones:
@@ -77,11 +77,8 @@ class Detector:
         return [(self.stacks[name], rows) for name, rows in routes if len(rows)]
 
     def features(self, stack: Stack, texts: Sequence[str], images: Sequence[Sequence[Path]]) -> Features:
-        columns: dict[str, Sequence[Any]] = {"text": texts, "images": images}
-        names = self.inputs(stack)
-        views = {source: self.views[source] for source in (POOLED.get(name, name) for name in names)}
-        features = {name: view.transform(columns[view.column]) for name, view in views.items()}
-        return features | {name: features[POOLED[name]].means() for name in names if name in POOLED}
+        views = {name: self.views[name] for name in views_behind(self.inputs(stack))}
+        return with_derived({name: view.transform(view.read(texts, images)) for name, view in views.items()})
 
     def log_probabilities(
         self, stack: Stack, features: Features, rows: np.ndarray, without: str | None = None

@@ -48,7 +48,7 @@ def usable_images(detector: Detector, row: Row) -> tuple[list[Path], str | None]
         try:
             if path is None:
                 raise UserError("not found")
-            open_image(path, 224)
+            open_image(path)
             good.append(path)
         except UserError as error:
             problems.append(f"image {name[:80]} is {error}")

@@ -7,7 +7,7 @@ from pipeline.config import Params
 from pipeline.datasets.dataset import Dataset
 from pipeline.report.tables import Table
 from pipeline.store.features import load_manifest
-from pipeline.studies.probe import INPUTS
+from pipeline.views.kinds import INPUT_KINDS
 
 SPLITS = {"official": "as given", "date": "by date", "generated": "drawn, with copies kept together"}
 
@@ -34,7 +34,7 @@ def description(dataset: Dataset) -> Table:
 def models(dataset: Dataset, params: Params) -> Table:
     folders = [layout.view_folder(dataset.name, name) for name in params.text_views]
     rows = []
-    for folder in [*folders, *(layout.FEATURES / dataset.name / name for name in INPUTS)]:
+    for folder in [*folders, *(layout.FEATURES / dataset.name / name for name in INPUT_KINDS)]:
         if "skipped" not in (facts := load_manifest(folder)):
             model, revision = facts.get("model", "counted on the training split"), facts.get("revision", "")[:12]
             rows.append([folder.name, model, revision, f"{facts['shape'][1]:,}", str(facts.get("items_cut", ""))])

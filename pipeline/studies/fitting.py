@@ -23,3 +23,7 @@ def fit_fold(
 
 def fit_final(classifier: Classifier, features: Stacked, rows: np.ndarray, labels: np.ndarray) -> State:
     return classifier.from_state(classifier.state()).fit(features[rows], labels).state()
+
+
+def tune(classifier: Classifier, features: Stacked, rows: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> State:
+    return classifier.tuned(features[rows], labels, folds).state()

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from pipeline.datasets.dataset import Dataset
 from pipeline.datasets.splits import draw
 from pipeline.matrices import Stacked
 from pipeline.store.fingerprint import Shared
 from pipeline.store.units import Unit
-from pipeline.studies.fitting import fit_final, fit_fold
+from pipeline.studies.fitting import fit_final, fit_fold, tune
 
 
 @dataclass
@@ -24,8 +25,13 @@ class Folds:
     classes: int
 
     @classmethod
-    def of(cls, dataset: Dataset, target: str, rows: np.ndarray, count: int, seed: int) -> Self:
-        groups = dataset.items["group"].gather(rows).to_list()
+    def of(
+        cls, dataset: Dataset, target: str, rows: np.ndarray, count: int, seed: int, stories: np.ndarray | None = None
+    ) -> Self:
+        """`stories` numbers sets of whole groups, to be kept together as well."""
+        groups = dataset.items["group"].gather(rows)
+        if stories is not None:
+            groups = groups.to_frame().select(pl.col("group").min().over(pl.Series(stories))).to_series()
         ranks = np.unique([draw(seed, "fold", group) for group in groups], return_inverse=True)[1]
         return cls(rows, dataset.labels(target)[rows], ranks % count, len(dataset.targets[target]))
 
@@ -37,10 +43,14 @@ class Folds:
         common = {"classifier": classifier, "features": features, "classes": self.classes}
         return [Unit(fit_fold, common | fold) for fold in self]
 
+    def _whole(self, classifier: Any, features: Shared[Stacked]) -> dict[str, Any]:
+        return {"classifier": classifier, "features": features, "rows": self.rows, "labels": self.labels}
+
+    def tuning_unit(self, classifier: Any, features: Shared[Stacked]) -> Unit:
+        return Unit(tune, self._whole(classifier, features) | {"folds": self.numbers})
+
     def final_unit(self, classifier: Any, features: Shared[Stacked]) -> Unit:
-        return Unit(
-            fit_final, {"classifier": classifier, "features": features, "rows": self.rows, "labels": self.labels}
-        )
+        return Unit(fit_final, self._whole(classifier, features))
 
     def gather(self, results: Iterator[np.ndarray]) -> np.ndarray:
         """Takes one result for each fold, and puts them in the order of `rows`."""

@@ -89,3 +89,7 @@ def halving(run: Callable[[Sequence[int]], list[np.ndarray]], batch: Sequence[in
             raise UserError("One item does not fit in GPU memory. Lower max_tokens, or use the CPU.") from None
     torch.cuda.empty_cache()
     return halving(run, batch[: len(batch) // 2]) + halving(run, batch[len(batch) // 2 :])
+
+
+def in_batches(run: Callable[[Sequence[int]], list[np.ndarray]], items: Sequence[int], size: int) -> list[np.ndarray]:
+    return [rows for start in range(0, len(items), size) for rows in halving(run, items[start : start + size])]

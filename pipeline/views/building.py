@@ -37,7 +37,7 @@ def fit_view(view: View, inputs: Sequence[Any], files: str | None) -> State:
 
 def build_view(view: View, dataset: Dataset, folder: Path, executor: Executor) -> None:
     """Fits on the training split, and stores every item's features beside the fitted view."""
-    inputs = dataset.items[view.column].to_list()
+    inputs = view.read(dataset.items["text"].to_list(), dataset.items["images"].to_list())
     training = [inputs[row] for row in dataset.rows["train"]]
     if isinstance(view, Pretrained):
         view.runner = CachedRunner(executor)

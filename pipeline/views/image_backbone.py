@@ -13,9 +13,9 @@ from pipeline.datasets.images import open_image
 from pipeline.device import Hardware
 from pipeline.errors import UserError, reason
 from pipeline.matrices import Ragged
-from pipeline.views.backbone import Backbone, halving, local_path, revision_of, unloadable
+from pipeline.views.backbone import Backbone, in_batches, local_path, revision_of, unloadable
 
-SIZE, SIDE = 224, 7
+SIDE = 7
 BATCH = {"cpu": 8, "cuda": 256}
 VGG, VGG_WEIGHTS = "vgg19", "IMAGENET1K_V1"
 SHORT_NAMES = {"resnet50": "timm/resnet50.a1_in1k"}
@@ -56,7 +56,7 @@ class ImageBackbone(Backbone):
 
         @torch.inference_mode()
         def run(batch: Sequence[int]) -> list[np.ndarray]:
-            pixels = torch.from_numpy(np.stack([np.asarray(open_image(inputs[item], SIZE)) for item in batch]))
+            pixels = torch.from_numpy(np.stack([np.asarray(open_image(inputs[item])) for item in batch]))
             pixels = ((pixels.to(hardware.device) - mean) / spread).permute(0, 3, 1, 2)
             maps = getattr(network, "forward_features", network)(pixels.to(getattr(torch, hardware.precision)))
             if maps.ndim != 4 or maps.shape[2] != maps.shape[3]:
@@ -64,8 +64,7 @@ class ImageBackbone(Backbone):
             regions = torch.nn.functional.adaptive_avg_pool2d(maps.float(), SIDE).flatten(2).transpose(1, 2)
             return list(regions.clamp(-6e4, 6e4).half().cpu().numpy())
 
-        items, size = range(len(inputs)), BATCH[hardware.device]
-        outputs = [rows for start in items[::size] for rows in halving(run, items[start : start + size])]
+        outputs = in_batches(run, range(len(inputs)), BATCH[hardware.device])
         return Ragged.of(outputs), np.zeros(len(inputs), dtype=bool)
 
 

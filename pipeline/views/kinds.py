@@ -18,9 +18,10 @@ KINDS = {
     "image": "pipeline.views.pretrained:PooledImage",
     "tokens": "pipeline.views.pretrained:Tokens",
     "regions": "pipeline.views.pretrained:Regions",
+    "pairs": "pipeline.views.pretrained:Pairs",
 }
-# These give MViR several rows for each item, which no other model can use.
-MVIR_ONLY = ("tokens", "regions")
+# These have a section of their own in params.yaml, and cannot be among `text_views`.
+INPUT_KINDS = ("tokens", "regions", "pairs")
 
 
 def kind_of(view: View) -> str:
@@ -31,7 +32,7 @@ def make_view(name: str, settings: dict[str, Any], language: str) -> View:
     """The unfitted view for an entry of `view_settings`. With no `kind`, it is a language model."""
     settings = dict(settings)
     kind = str(settings.pop("kind", "language_model"))
-    allowed = [known for known in KINDS if known not in MVIR_ONLY]
+    allowed = [known for known in KINDS if known not in INPUT_KINDS]
     if kind not in allowed:
         raise UserError(f"view_settings.{name}.kind is {kind!r}. {choices(kind, allowed)}")
     view_class = resolve_name(KINDS[kind])

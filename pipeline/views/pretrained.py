@@ -14,6 +14,7 @@ from pipeline.store.fingerprint import file_digest
 from pipeline.views.backbone import Backbone, Runner, local_path, revision_of
 from pipeline.views.cleaning import clean, vocabulary
 from pipeline.views.image_backbone import SIDE, ImageBackbone
+from pipeline.views.pair_backbone import PairBackbone
 from pipeline.views.runners import DirectRunner
 from pipeline.views.text_backbone import TextBackbone
 from pipeline.views.view import View
@@ -103,7 +104,7 @@ class Regions(Pretrained):
         return self
 
     @property
-    def backbone(self) -> ImageBackbone:
+    def backbone(self) -> Backbone:
         return ImageBackbone(self.model_, self.revision_, self.packed)
 
     def transform(self, inputs: Sequence[Sequence[str]]) -> Any:
@@ -123,3 +124,24 @@ class PooledImage(Regions):
 
     def transform(self, inputs: Sequence[Sequence[str]]) -> np.ndarray:
         return super().transform(inputs).means()
+
+
+class Pairs(Regions):
+    """A post's text and its mean image, side by side in one space. A post with no image gives zeros."""
+
+    column: ClassVar[str] = "post"
+
+    def fit(self, inputs: Sequence[Any], labels: object = None) -> Self:
+        return super().fit([images for _, images in inputs])
+
+    @property
+    def backbone(self) -> Backbone:
+        return PairBackbone(self.model_, self.revision_, self.packed)
+
+    def transform(self, inputs: Sequence[Any]) -> np.ndarray:
+        pictures = super().transform([images for _, images in inputs]).means()
+        captions = np.zeros_like(pictures)
+        if rows := [row for row, (_, images) in enumerate(inputs) if images]:
+            encoded, cut = self.runner(self.backbone, [inputs[row][0] for row in rows])
+            captions[rows], self.last_cut = encoded.values, int(cut.sum())
+        return np.hstack([captions, pictures])

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,14 +10,13 @@ import numpy as np
 
 from pipeline.device import Hardware
 from pipeline.matrices import Ragged
-from pipeline.views.backbone import Backbone, halving, local_path, unloadable
+from pipeline.views.backbone import Backbone, in_batches
+from pipeline.views.hub import CHARACTERS_A_TOKEN, load_network, load_tokeniser
 
 BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768}
 # Texts are batched by padded length, and that depends on the text alone: so its output does not
 # depend on its neighbours, and a CPU spends nothing on padding.
 PAD_TO = {"cpu": 1, "cuda": 16}
-# No tokeniser averages this many characters a token, so the rest of a text need not be read.
-CHARACTERS_A_TOKEN = 24
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +31,7 @@ class TextBackbone(Backbone):
 
     def _load(self, hardware: Hardware) -> tuple[Any, Any]:
         source = self._packed or self.model
-        return _tokeniser(source, self.revision), _network(source, self.revision, hardware)
+        return load_tokeniser(source, self.revision), load_network(source, self.revision, hardware)
 
     def pack(self, folder: Path) -> None:
         for part in self._load(Hardware()):
@@ -72,13 +70,12 @@ class TextBackbone(Backbone):
         outputs: dict[int, np.ndarray] = {}
         for length, items in by_length.items():
             size = max(1, BATCH_TOKENS[hardware.device] // length)
-            for batch in (items[start : start + size] for start in range(0, len(items), size)):
-                outputs.update(zip(batch, halving(run, batch), strict=True))
+            outputs.update(zip(items, in_batches(run, items, size), strict=True))
         return Ragged.of([outputs[item] for item in range(len(ids))]), cut
 
     def tokens(self, text: str) -> list[str]:
         """The piece of the text behind each row of the output. Special tokens give an empty string."""
-        tokeniser = _tokeniser(self._packed or self.model, self.revision)
+        tokeniser = load_tokeniser(self._packed or self.model, self.revision)
         spans = tokeniser(text, return_offsets_mapping=True, verbose=False)["offset_mapping"]
         return [text[start:stop] for start, stop in spans]
 
@@ -87,44 +84,3 @@ def _pooling(mode: str, width: int) -> Any:
     from sentence_transformers.sentence_transformer.modules import Pooling
 
     return Pooling(width, pooling_mode=mode)
-
-
-def _from_files(loader: Any, model: str, revision: str, **options: Any) -> Any:
-    from transformers import logging
-
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    path = local_path(model)
-    try:
-        return loader.from_pretrained(
-            path or model, revision="main" if path else revision, trust_remote_code=False, **options
-        )
-    except Exception as error:
-        raise unloadable(model, error) from None
-
-
-@lru_cache(maxsize=4)
-def _tokeniser(model: str, revision: str) -> Any:
-    from transformers import AutoTokenizer
-
-    tokeniser = _from_files(AutoTokenizer, model, revision)
-    # Where the vocabulary is missing, transformers makes one of special tokens alone.
-    if len(tokeniser) <= len(tokeniser.all_special_tokens) + 1:
-        raise unloadable(model, "its files lack a tokeniser")
-    if tokeniser.pad_token is None:
-        tokeniser.pad_token = tokeniser.eos_token or tokeniser.unk_token
-    return tokeniser
-
-
-@lru_cache(maxsize=4)
-def _network(model: str, revision: str, hardware: Hardware) -> Any:
-    import torch
-    from transformers import AutoModel
-
-    precision = getattr(torch, hardware.precision)
-    network, loaded = _from_files(AutoModel, model, revision, dtype=precision, output_loading_info=True)
-    # What a checkpoint lacks, transformers fills with random numbers. The pooler is never used.
-    if missing := sorted(name for name in loaded["missing_keys"] if not name.startswith("pooler.")):
-        raise unloadable(model, f"its files lack {len(missing)} weights, such as {missing[0]}")
-    network.config.use_cache = False
-    return network.to(hardware.device).eval()

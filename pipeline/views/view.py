@@ -13,7 +13,7 @@ from pipeline.views.cleaning import vocabulary
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class View(TransformerMixin, Fitted):
-    """`fit` and `transform` take one value for each item, from the item table's `column`."""
+    """`fit` and `transform` take one value for each item. `column` is `text`, `images`, or `post` for both."""
 
     column: ClassVar[str] = "text"
 
@@ -24,6 +24,12 @@ class View(TransformerMixin, Fitted):
 
     def transform(self, inputs: Sequence[Any]) -> Any:
         raise NotImplementedError
+
+    def read(self, texts: Sequence[str], images: Sequence[Sequence[Any]]) -> Sequence[Any]:
+        """The view's inputs."""
+        if self.column == "post":
+            return list(zip(texts, images, strict=True))
+        return texts if self.column == "text" else images
 
     def facts(self) -> dict[str, Any]:
         """For the manifest."""

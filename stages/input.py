@@ -1,4 +1,4 @@
-"""MViR's `tokens` or its `regions`."""
+"""MViR's `tokens` or its `regions`, or the detector's `pairs`."""
 
 from pipeline import layout
 from pipeline.config import Params
@@ -6,25 +6,31 @@ from pipeline.datasets.dataset import Dataset
 from pipeline.executor import Executor
 from pipeline.store.features import skip_features
 from pipeline.views.building import build_view
-from pipeline.views.pretrained import Regions, Tokens
+from pipeline.views.pretrained import Pairs, Regions, Tokens
 from stages.harness import run
+
+
+def _why_skipped(params: Params, dataset: Dataset, kind: str) -> str | None:
+    if kind == "pairs" and not params.pairs.enabled:
+        return "pairs.enabled is false"
+    return None if dataset.has_image[dataset.rows["train"]].any() else f"{dataset.name} has no images to train on"
 
 
 def main(params: Params, name: str, kind: str) -> None:
     dataset, folder = Dataset.load(name), layout.FEATURES / name / kind
-    if not dataset.has_image[dataset.rows["train"]].any():
-        why = f"{name} has no images to train on"
+    if why := _why_skipped(params, dataset, kind):
         skip_features(folder, why)
         print(f"Skipped: {why}.")
         return
-    source = dataset.source
+    source, max_images = dataset.source, params.regions.max_images
     views = {
         "tokens": Tokens(
             language=source.language,
             model=params.tokens.model,
             max_tokens=source.max_tokens or params.tokens.max_tokens,
         ),
-        "regions": Regions(model=params.regions.model, max_images=params.regions.max_images),
+        "regions": Regions(model=params.regions.model, max_images=max_images),
+        "pairs": Pairs(language=source.language, model=params.pairs.model, max_images=max_images),
     }
     build_view(views[kind], dataset, folder, Executor(params.compute))
 
