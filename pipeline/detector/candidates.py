@@ -39,7 +39,7 @@ class Shelf:
             self.views[name] = load_view(layout.view_folder(dataset.name, name))
             self.features[name] = self.study.stored(name)
         texts = dataset.items["text"].to_list()
-        for name, unit in ((members.WORDS, "word"), (members.CHARACTERS, "character")):
+        for name, unit in ((members.WORDS, "word"), (members.CHARACTERS, "character"), (members.SHAPES, "shape")):
             view = Ngrams(language=dataset.source.language, unit=unit)  # type: ignore[arg-type]
             self.views[name] = view.fit([texts[row] for row in self.known])
             self.features[name] = view.transform(texts)
@@ -90,7 +90,7 @@ class Shelf:
             "characters": self._model([members.CHARACTERS]),
             "single view": single and self._as_studied([single["view"]], single),
             "language models": deep and self._model(deep, "svm"),
-            "text views": self._model([members.WORDS, members.CHARACTERS, *(deep or names)]),
+            "text views": self._model([members.WORDS, members.CHARACTERS, members.SHAPES, *(deep or names)]),
             FUSED: fused,
         }
         return {name: model for name, model in found.items() if isinstance(model, ViewModel)}

@@ -15,7 +15,7 @@ from pipeline.matrices import Ragged, RegionSet, Stacked
 from pipeline.views.scaling import Scaler
 
 # Features beside those of `text_views`, whose names cannot hold a space.
-WORDS, CHARACTERS = "word runs", "character runs"
+WORDS, CHARACTERS, SHAPES = "word runs", "character runs", "shape runs"
 TOKENS, REGIONS = "text tokens", "image regions"
 POOLED_TOKENS, POOLED_IMAGE = "pooled tokens", "pooled image"
 PAIRS, PAIRED_TEXT, PAIRED_IMAGE = "text-image pairs", "paired text", "paired image"

@@ -1,4 +1,4 @@
-"""TF-IDF over runs of words or characters of the natural text: the baseline's input."""
+"""TF-IDF over runs of words, characters or shapes of the natural text. Word runs are the baseline's input."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
+import regex
 from pydantic import PositiveInt
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
@@ -18,17 +19,20 @@ from pipeline.views.view import View
 # Character runs are many, and a text's opening shows its style. So only the opening is read: this many
 # characters in all the training texts together, within these bounds for each.
 CHARACTERS, OPENING = 10_000_000, (200, 1000)
+SHAPES = {"A": regex.compile(r"\p{Lu}+"), "a": regex.compile(r"[\p{Ll}\p{Lo}\p{M}]+"), "0": regex.compile(r"\d+")}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Ngrams(View):
-    unit: Literal["word", "character"] = "word"
+    unit: Literal["word", "character", "shape"] = "word"
     max_words: PositiveInt = 100_000
 
     def _vectoriser(self, **options: object) -> CountVectorizer:
         if self.unit == "character":
             span = (1, 3) if self.language in UNSPACED else (2, 5)
             options |= {"analyzer": "char", "ngram_range": span, "preprocessor": self._opening}
+        elif self.unit == "shape":
+            options |= {"analyzer": "char", "ngram_range": (1, 5), "preprocessor": self._shape}
         else:
             options |= {"analyzer": "char" if self.language in UNSPACED else "word", "ngram_range": (1, 2)}
         return CountVectorizer(dtype=np.float32, **options)
@@ -56,3 +60,10 @@ class Ngrams(View):
     def _opening(self, text: str) -> str:
         """Keeps case, which the word runs drop."""
         return text[: self.opening_]
+
+    def _shape(self, text: str) -> str:
+        """`Won 25%!` becomes `^Aa 0%!$`: how a text is set out, whatever it is about."""
+        text = self._opening(text)
+        for mark, pattern in SHAPES.items():
+            text = pattern.sub(mark, text)
+        return f"^{text}$"
