@@ -173,9 +173,9 @@ def test_a_damaged_newer_or_drifted_detector_is_refused(shipped, tmp_path, monke
 @pytest.mark.parametrize("folder", sorted(RELEASED.glob("format-*")), ids=lambda folder: folder.name)
 def test_every_released_format_still_opens(folder):
     expected = json.loads((folder / "expected.json").read_text())
-    assert Detector.load(folder).predict(list(expected))["probability"].to_list() == pytest.approx(
-        list(expected.values()), abs=1e-4
-    )
+    frame = pl.DataFrame({"text": list(expected)}).with_columns(image=pl.lit("image.png"))
+    scored = Detector.load(folder).predict(frame, text="text", images=folder)
+    assert scored["probability"].to_list() == pytest.approx(list(expected.values()), abs=1e-4)
 
 
 def test_any_number_of_classes_a_recall_goal_and_refitting(workspace, tmp_path):
