@@ -219,3 +219,12 @@ def test_mixed_precision_gives_nearly_the_same_latent(name, device):
         for hardware in (Hardware(), Hardware(device, "bfloat16"))
     )
     np.testing.assert_allclose(mixed, exact, atol=0.03)
+
+
+@each_model
+def test_stepping_weights_during_the_backward_pass_changes_nothing(name, monkeypatch):
+    views, _ = three_views(60)
+    model = make_autoencoder(name, latent=5, start="random", epochs=3, batch_size=20, learning_rate=0.01)
+    together = model.fit(views).transform(views)
+    monkeypatch.setattr("pipeline.autoencoders.adam.LARGE", 40)
+    np.testing.assert_array_equal(model.fit(views).transform(views), together)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pipeline.autoencoders.adam import Adam
 from pipeline.autoencoders.batches import Batch, make_batch, moved, size_of
 from pipeline.autoencoders.gaussians import Noise
 from pipeline.autoencoders.layers import Network
@@ -51,7 +52,7 @@ class Trainer:
         self.noise = seeded_noise(model.seed, hardware.device)
         # Batches are drawn once, so each is transposed and sent to the device once. Their order changes.
         self.batches = self._batches(train, shuffled=True)
-        self.optimiser = torch.optim.Adam(network.parameters(), lr=model.learning_rate, fused=True)
+        self.optimiser = Adam(network, model.learning_rate)
 
     def _batches(self, views: dict[str, Matrix], shuffled: bool) -> list[Batch]:
         size = next(iter(views.values())).shape[0]
@@ -71,7 +72,6 @@ class Trainer:
             terms = self._losses(self.batches[position], Step(self.noise, number))
             (terms["loss"] + terms.get("critic", 0)).backward()
             self.optimiser.step()
-            self.optimiser.zero_grad()
             self.model.after_step(self.network)
             total += terms.get("watched", terms["loss"]).detach()
         return float(total) / len(self.batches)
@@ -110,4 +110,5 @@ class Trainer:
                     break
         if not stops:
             keep(self.model.epochs)
+        self.optimiser.close()
         return curve

@@ -6,6 +6,10 @@ from pipeline.autoencoders.autoencoder import Autoencoder, Views
 from pipeline.autoencoders.spectral import Axes
 from pipeline.device import Hardware
 from pipeline.progress import progress
+from pipeline.store.memory import spare_memory
+
+# Columns times latent units from which the gaps that reused memory leaves would run to gigabytes.
+HUGE = 50_000_000
 
 
 def fit_autoencoder(
@@ -14,6 +18,8 @@ def fit_autoencoder(
     """Each split's latents. With `keep`, the fitted model too."""
     own = {split: {name: views[split][name] for name in names} for split in views}
     model = model.from_state(model.state())
+    if model.latent * sum(view.shape[1] for view in own["train"].values()) >= HUGE:
+        spare_memory()
     with progress(f"{type(model).__name__}-{model.latent}", model.epochs, "epoch") as bar:
         model.fit(own["train"], valid=own["valid"], axes=axes, hardware=hardware, on_epoch=bar.update)
     latents = {split: model.transform(part) for split, part in own.items()}
