@@ -36,10 +36,22 @@ def principal_axes(views: dict[str, Matrix], count: int, seed: int) -> Axes:
         for _ in range(3 if width < 1000 else 1):
             sketch = times(transposed_times(lu(sketch, permute_l=True, overwrite_a=True, check_finite=False)[0]))
         projected = transposed_times(qr(sketch, mode="economic", overwrite_a=True, check_finite=False)[0])
-    values, vectors = eigh(projected.T @ projected, driver="evd", overwrite_a=True, check_finite=False)
+    values, vectors = _leading(projected.T @ projected, count)
+    return {"axes": _signed(projected @ (vectors / np.sqrt(values))), "variances": values / len(data)}
+
+
+def axes_of_covariance(covariance: np.ndarray, count: int) -> Axes:
+    values, vectors = _leading(covariance.copy(), count)
+    return {"axes": _signed(vectors.copy()), "variances": values.copy()}
+
+
+def _leading(symmetric: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    values, vectors = eigh(symmetric, driver="evd", overwrite_a=True, check_finite=False)
     found = min(count, int((values > max(RANK_TOLERANCE * values[-1], 1e-12)).sum()))
-    values, vectors = values[::-1][:found], vectors[:, ::-1][:, :found]
-    axes = projected @ (vectors / np.sqrt(values))
-    # Solvers differ in the signs that they give.
+    return values[::-1][:found], vectors[:, ::-1][:, :found]
+
+
+def _signed(axes: np.ndarray) -> np.ndarray:
+    """Solvers differ in the signs that they give."""
     axes *= np.where(axes.max(axis=0) >= -axes.min(axis=0), 1, -1).astype(np.float32)
-    return {"axes": axes, "variances": values / len(data)}
+    return axes

@@ -22,11 +22,18 @@ def new_model(study: Study, name: str, latent: int, seed: int) -> Any:
     return make_autoencoder(name, latent=latent, seed=seed, **study.params.training.model_dump())
 
 
-def training_unit(study: Study, model: Any, names: list[str], axes: Axes | None = None, keep: bool = False) -> Unit:
+def training_unit(
+    study: Study,
+    model: Any,
+    names: list[str],
+    axes: Axes | None = None,
+    keep: bool = False,
+    views: Shared | None = None,
+) -> Unit:
     # Imported here, so that a stage that is switched off does not wait for torch.
     from pipeline.studies.encoding import fit_autoencoder
 
-    inputs = {"views": study.views, "names": names, "axes": axes and Shared(axes)}
+    inputs = {"views": views or study.views, "names": names, "axes": axes and Shared(axes)}
     return Unit(fit_autoencoder, {"model": model, **inputs, "hardware": study.executor.hardware, "keep": keep})
 
 

@@ -7,9 +7,10 @@ import polars as pl
 
 from pipeline.autoencoders.subsets import view_subsets
 from pipeline.studies.cells import classify
-from pipeline.studies.latents import new_model, representation, training_unit
+from pipeline.studies.latents import representation
 from pipeline.studies.results import Outcome, over_seeds, score_table
 from pipeline.studies.study import Study
+from pipeline.studies.subset_models import SubsetModels
 
 Subset = tuple[str, ...]
 # Latents in memory at once.
@@ -18,16 +19,13 @@ AT_ONCE = 30
 SCOUTS, FINALISTS = 1, 4
 
 
-def _evaluate(study: Study, subsets: Sequence[Subset], classifiers: Sequence[str]) -> list[Outcome]:
-    settings, outcomes = study.params.subsets, []
+def _evaluate(models: SubsetModels, subsets: Sequence[Subset], classifiers: Sequence[str]) -> list[Outcome]:
+    study, outcomes = models.study, []
     runs = list(product(subsets, study.params.seeds))
     for start in range(0, len(runs), AT_ONCE):
         part = runs[start : start + AT_ONCE]
         title = f"Subsets {start + 1}-{start + len(part)} of {len(runs)}"
-        units = [
-            training_unit(study, new_model(study, settings.autoencoder, settings.latent, seed), list(subset))
-            for subset, seed in part
-        ]
+        units = [models.unit(subset, seed) for subset, seed in part]
         trained = study.executor.run(units, title, light=study.executor.hardware.device == "cpu", tolerant=True)
         latents = [
             representation("+".join(subset), seed, {"views": "+".join(subset), "size": len(subset)}, result)
@@ -37,19 +35,24 @@ def _evaluate(study: Study, subsets: Sequence[Subset], classifiers: Sequence[str
     return outcomes
 
 
-def every_subset(study: Study) -> list[Outcome]:
+def all_subsets(study: Study) -> list[Subset]:
     names = study.params.text_views
     subsets = view_subsets(len(names), smallest=2, limit=study.params.subsets.limit)
-    return _evaluate(study, [tuple(names[view] for view in own) for own in subsets], study.params.grid.classifiers)
+    return [tuple(names[view] for view in own) for own in subsets]
+
+
+def every_subset(study: Study) -> list[Outcome]:
+    return _evaluate(SubsetModels(study), all_subsets(study), study.params.grid.classifiers)
 
 
 def greedy_search(study: Study) -> list[Outcome]:
     """Drops the view that validation misses least, down to two, for each target."""
     scouts, everything = study.params.grid.classifiers[:SCOUTS], tuple(study.params.text_views)
     seen: dict[Subset, list[Outcome]] = {}
+    models = SubsetModels(study)
 
     def ranked(subsets: Sequence[Subset], target: str) -> list[Subset]:
-        for outcome in _evaluate(study, [subset for subset in subsets if subset not in seen], scouts):
+        for outcome in _evaluate(models, [subset for subset in subsets if subset not in seen], scouts):
             seen.setdefault(tuple(outcome.settings["views"].split("+")), []).append(outcome)
         cells = over_seeds(score_table(study.dataset, [one for subset in subsets for one in seen[subset]]))
         cells = cells.filter(target=target).sort(
@@ -65,6 +68,6 @@ def greedy_search(study: Study) -> list[Outcome]:
         finalists.update(ranked(list(seen), target)[:FINALISTS])
     rest = study.params.grid.classifiers[SCOUTS:]
     outcomes = [one for own in seen.values() for one in own] + (
-        _evaluate(study, sorted(finalists), rest) if rest else []
+        _evaluate(models, sorted(finalists), rest) if rest else []
     )
     return sorted(outcomes, key=lambda one: one.settings["size"])
