@@ -133,7 +133,7 @@ detector:
   refit_on_all: false
   pack_backbones: false
 
-# Where and how fast, never what: changing these reruns no study.
+# Where a run happens. Of these, only precision is part of a result.
 compute:
   device: auto
   precision: auto

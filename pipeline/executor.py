@@ -69,8 +69,10 @@ class Executor:
                     "and run again: finished work is kept."
                 ) from None
 
-    def run(self, units: Sequence[Unit], title: str, *, light: bool = False, tolerant: bool = False) -> Iterator[Any]:
-        """The results in order. Only units that the cache lacks are computed, and only one is held at a time."""
+    def fill(
+        self, units: Sequence[Unit], title: str, *, light: bool = False, tolerant: bool = False
+    ) -> dict[str, Failure]:
+        """Computes the units that the cache lacks. Returns the failures, by their unit's key."""
         missing = list({unit.key: unit for unit in units if not self.cache.path(unit).exists()}.values())
         failures = {}
         if missing:
@@ -83,6 +85,11 @@ class Executor:
                         self.cache.put(missing[position], result)
                     del result
                     bar.update()
+        return failures
+
+    def run(self, units: Sequence[Unit], title: str, *, light: bool = False, tolerant: bool = False) -> Iterator[Any]:
+        """The results in order, holding only one at a time."""
+        failures = self.fill(units, title, light=light, tolerant=tolerant)
         for unit in units:
             result = failures.get(unit.key) or self.cache.get(unit)
             if result is None:  # damaged, or deleted meanwhile

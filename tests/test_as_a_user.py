@@ -1,5 +1,6 @@
 """From a built wheel to predictions, with the README's and the manual's own commands."""
 
+import json
 import os
 import random
 import re
@@ -60,10 +61,18 @@ def test_a_colleague_who_pulls_has_nothing_to_rerun(followed, tmp_path):
     assert (colleague.root / "models/mine/label/detector.json").exists()
 
 
+def test_where_a_run_happens_invalidates_no_stage(followed):
+    params = (followed.root / "params.yaml").read_text()
+    followed.set({"compute.scheduler": "cluster.json", "compute.workers": 7, "compute.threads": 3})
+    status = followed.run("dvc", "status", "--json").stdout
+    (followed.root / "params.yaml").write_text(params)
+    assert json.loads(status) == {}
+
+
 def test_a_wrong_parameter_or_model_stops_the_run_without_a_traceback(followed):
     params = (followed.root / "params.yaml").read_text()
     for change, message in (
-        ({"veiws": 12}, "Did you mean 'views'"),
+        ({"mvir.haeds": 2}, "Did you mean 'heads'"),
         (
             {"text_views": ["roberta", "tfidf"], "view_settings.roberta.model": "nobody/nothing"},
             "'nobody/nothing' cannot be loaded",

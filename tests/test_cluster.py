@@ -3,12 +3,11 @@
 import contextlib
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 import pytest
@@ -20,6 +19,7 @@ from pipeline.errors import UserError
 from pipeline.executor import Executor
 
 GRID = PLAIN | {
+    "autoencoders": ["jointAAE", "mVAE"],
     "grid.latents": [2, 3, 4, 5, 6],
     "grid.classifiers": ["logistic", "random_forest", "extra_trees"],
     "compute.threads": 1,
@@ -66,7 +66,17 @@ def lab(tmp_path):
         yield Lab(tmp_path, stack)
 
 
-def test_a_cluster_gives_the_local_scores_even_if_a_worker_dies(lab, tmp_path):
+def kill_at_the_next_cell(workspace, process):
+    """Returns the cells that were finished by then."""
+    before, deadline = len(workspace.units("fit_cell")), time.monotonic() + 120
+    while len(workspace.units("fit_cell")) == before and time.monotonic() < deadline:
+        time.sleep(0.002)
+    process.kill()
+    process.wait()
+    return workspace.units("fit_cell")
+
+
+def test_a_cluster_gives_the_local_scores_even_if_the_client_and_a_worker_die(lab, tmp_path):
     workers = [lab.worker("first"), lab.worker("second")]
     local = Workspace.new(tmp_path / "local")
     local.add("mine", write_csv(tmp_path / "a.csv", posts(200)))
@@ -74,26 +84,26 @@ def test_a_cluster_gives_the_local_scores_even_if_a_worker_dies(lab, tmp_path):
     remote = Workspace(shutil.copytree(local.root, tmp_path / "remote"))
     remote.set({"compute.scheduler": str(lab.file)})
     local.features("mine")
-    local.stage("grid", "mine", "jointAAE")
+    for name in GRID["autoencoders"]:
+        local.stage("grid", "mine", name)
     lab.client.wait_for_workers(2, timeout=60)
     remote.features("mine")
-    seen = []
 
-    def kill_in_mid_grid():
-        deadline = time.monotonic() + 120
-        while not remote.units("fit_cell") and time.monotonic() < deadline:
-            time.sleep(0.01)
-        workers[0].send_signal(signal.SIGKILL)
-        seen.append(len(remote.units("fit_cell")))
-
-    (killer := threading.Thread(target=kill_in_mid_grid)).start()
+    client = subprocess.Popen([sys.executable, "-m", "stages.grid", "mine", "jointAAE"], cwd=remote.root)
+    finished, models = kill_at_the_next_cell(remote, client), remote.units("fit_autoencoder")
+    assert 0 < len(finished) < 15 and len(models) == 10
     remote.stage("grid", "mine", "jointAAE")
-    killer.join()
-    ours, theirs = (
-        pl.read_parquet(own.root / "data/results/mine/grid/jointAAE/scores.parquet") for own in (local, remote)
-    )
-    assert 0 < seen[0] < 15 and ours.equals(theirs) and ours["error"].null_count() == 15
+
+    with ThreadPoolExecutor(1) as pool:
+        killed = pool.submit(kill_at_the_next_cell, remote, workers[0])
+        remote.stage("grid", "mine", "mVAE")
+    assert 15 < len(killed.result()) < 30
+    assert finished.items() <= remote.units("fit_cell").items() and models == remote.units("fit_autoencoder")
     assert remote.units("fit_cell").keys() == local.units("fit_cell").keys()
+    for name in GRID["autoencoders"]:
+        file = f"data/results/mine/grid/{name}/scores.parquet"
+        ours, theirs = (pl.read_parquet(own.root / file) for own in (local, remote))
+        assert ours.equals(theirs) and ours["error"].null_count() == 15
 
 
 def test_an_unsuitable_cluster_is_refused_in_time(lab):

@@ -126,6 +126,11 @@ def test_each_stage_depends_on_the_code_that_it_reaches():
             assert not {file for file in reached if not any(fnmatch(file, f"{dep}*") for dep in stage["deps"])}, name
 
 
+def test_the_first_stage_watches_every_parameter_but_those_of_compute():
+    watched = config.read_yaml(CHECKOUT / "dvc.yaml")["stages"]["configure"]["params"]
+    assert set(watched) == config.Params.model_fields.keys() - {"compute"} | {"compute.precision"}
+
+
 def test_light_commands_load_no_heavy_library():
     code = "import sys, pipeline.cli.main; a = set(sys.modules);"
     code += "import stages.configure, stages.subsets, stages.mvir, stages.grid;"

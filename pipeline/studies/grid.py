@@ -28,7 +28,17 @@ def _units(study: Study, name: str, seed: int) -> dict[int, Unit]:
     }
 
 
+def _train_ahead(study: Study, name: str) -> None:
+    """DVC runs one stage at a time, and one autoencoder's few units would leave a cluster idle. So the later
+    autoencoders are trained now as well, the widest first, and their stages find them in the cache."""
+    names = study.params.autoencoders[study.params.autoencoders.index(name) :]
+    units = [pair for own in names for seed in study.params.seeds for pair in _units(study, own, seed).items()]
+    study.executor.fill([unit for _, unit in sorted(units, key=lambda pair: -pair[0])], "Autoencoders", tolerant=True)
+
+
 def run_grid(study: Study, name: str) -> None:
+    if study.executor.cluster:
+        _train_ahead(study, name)
     outcomes, first = [], None
     for seed in study.params.seeds:
         units = _units(study, name, seed)
