@@ -166,3 +166,12 @@ def test_upgrade_keeps_the_users_edits(workspace, monkeypatch):
     with pytest.raises(SystemExit, match=clashing):
         workspace.veriview("upgrade")
     assert all(line in (workspace.root / clashing).read_text() for line in ("# mine", "# theirs"))
+
+
+def test_a_workspace_from_before_the_pairs_section_works_and_upgrades(workspace, tmp_path):
+    values = release.read_params()
+    del values["pairs"]
+    release.write_params(values)
+    workspace.add("mine", write_csv(tmp_path / "a.csv", posts(100)))
+    assert "pairs" not in release.read_params() and workspace.params.datasets == ["mine"]
+    assert "New parameters: pairs." in workspace.veriview("upgrade") and workspace.params.pairs.enabled

@@ -96,7 +96,7 @@ class Shelf:
         return {name: model for name, model in found.items() if isinstance(model, ViewModel)}
 
     def image_candidates(self) -> dict[str, ViewModel]:
-        found = {}
+        found: dict[str, ViewModel] = {}
         if members.PAIRS in self.views:
             found |= {
                 "match": self._model([members.MATCH]),
