@@ -10,6 +10,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from torch.distributions import Normal, kl_divergence
 
+from pipeline.autoencoders.adam import Adam
 from pipeline.autoencoders.batches import SparseRows, make_batch
 from pipeline.autoencoders.gaussians import Gaussian, product
 from pipeline.autoencoders.layers import squared_error
@@ -222,9 +223,14 @@ def test_mixed_precision_gives_nearly_the_same_latent(name, device):
 
 
 @each_model
-def test_stepping_weights_during_the_backward_pass_changes_nothing(name, monkeypatch):
-    views, _ = three_views(60)
-    model = make_autoencoder(name, latent=5, start="random", epochs=3, batch_size=20, learning_rate=0.01)
-    together = model.fit(views).transform(views)
-    monkeypatch.setattr("pipeline.autoencoders.adam.LARGE", 40)
-    np.testing.assert_array_equal(model.fit(views).transform(views), together)
+def test_stepping_weights_during_the_backward_pass_equals_torchs_adam(name, monkeypatch):
+    monkeypatch.setattr("pipeline.autoencoders.adam.LARGE", 60)
+    views, model = three_views(60)[0], make_autoencoder(name, latent=5, start="random")
+    ours, theirs = model.started(views), model.started(views)
+    for network, optimiser in ((ours, Adam(ours, 0.01)), (theirs, torch.optim.Adam(theirs.parameters(), 0.01))):
+        for _ in range(4):
+            theirs.zero_grad()
+            terms = model.losses(network, make_batch(views), Step(fixed_noise))
+            (terms["loss"] + terms.get("critic", 0)).backward()
+            optimiser.step()
+    torch.testing.assert_close(list(ours.parameters()), list(theirs.parameters()))

@@ -1,38 +1,50 @@
 """Fused Adam that never holds all the gradients of a wide network at once."""
 
-from collections.abc import Iterable
-from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from pipeline.autoencoders.layers import Network
 
 # A weight of this many numbers is stepped during the backward pass, as soon as its gradient is whole.
 LARGE = 2**22
-
-
-def _step(optimiser: torch.optim.Adam, *_: Tensor) -> None:
-    optimiser.step()
-    optimiser.zero_grad()
+USUAL: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "weight_decay": 0,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 class Adam:
-    def __init__(self, network: Network, learning_rate: float) -> None:
-        def optimiser(weights: Iterable[Tensor]) -> torch.optim.Adam:
-            return torch.optim.Adam(weights, lr=learning_rate, fused=True)
+    """On torch's functional form, because its optimiser classes spend a second importing the compiler."""
 
+    def __init__(self, network: Network, learning_rate: float) -> None:
+        self.learning_rate = learning_rate
+        # Each weight's mean gradient, mean squared gradient, and number of steps.
+        self.state: dict[Tensor, tuple[Tensor, ...]] = {
+            weight: (torch.zeros_like(weight), torch.zeros_like(weight), torch.zeros((), device=weight.device))
+            for weight in network.parameters()
+        }
         # Not the critic's: the generator's loss still needs them as they were.
         coders = [*network.encoding.parameters(), *network.decoding.parameters()]
-        large = {weight for weight in coders if weight.numel() >= LARGE}
-        self.rest = optimiser(weight for weight in network.parameters() if weight not in large)
-        self.hooks = [
-            weight.register_post_accumulate_grad_hook(partial(_step, optimiser([weight]))) for weight in large
-        ]
+        self.hooks = [own.register_post_accumulate_grad_hook(self._step) for own in coders if own.numel() >= LARGE]
+
+    @torch.no_grad()
+    def _step(self, *weights: Tensor) -> None:
+        gradients: Any = [weight.grad for weight in weights]
+        means, squares, steps = map(list, zip(*(self.state[weight] for weight in weights), strict=True))
+        adam(list(weights), gradients, means, squares, [], steps, fused=True, lr=self.learning_rate, **USUAL)
+        for weight in weights:
+            weight.grad = None
 
     def step(self) -> None:
         """Call it after the backward pass. It clears the gradients."""
-        _step(self.rest)
+        self._step(*(weight for weight in self.state if weight.grad is not None))
 
     def close(self) -> None:
         """A hook and its weight hold each other, and would keep gigabytes alive."""

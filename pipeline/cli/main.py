@@ -8,6 +8,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from pipeline.errors import without_traceback
+from pipeline.startup import start_and_stop_quickly
 
 
 def _table_flags(parser: ArgumentParser) -> None:
@@ -87,5 +88,6 @@ def main(words: Sequence[str] | None = None) -> None:
     arguments = _parser().parse_args(words)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    start_and_stop_quickly()
     with without_traceback():
         resolve_name(f"pipeline.cli.{arguments.command}:run")(arguments)
