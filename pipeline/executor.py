@@ -69,12 +69,14 @@ class Executor:
                     "and run again: finished work is kept."
                 ) from None
 
+    def missing(self, units: Sequence[Unit]) -> list[Unit]:
+        return list({unit.key: unit for unit in units if not self.cache.path(unit).exists()}.values())
+
     def fill(
         self, units: Sequence[Unit], title: str, *, light: bool = False, tolerant: bool = False
     ) -> dict[str, Failure]:
         """Computes the units that the cache lacks. Returns the failures, by their unit's key."""
-        missing = list({unit.key: unit for unit in units if not self.cache.path(unit).exists()}.values())
-        failures = {}
+        missing, failures = self.missing(units), {}
         if missing:
             pool = light and len(missing) >= POOL_FROM
             with progress(title, len(missing)) as bar:
