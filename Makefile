@@ -20,9 +20,10 @@ install: .venv/installed
 	.venv/bin/pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-# WORKSPACE has LIAR, and `dvc repro` has run in it. PARTS picks some of those in benchmarks/run.py.
+# docs/performance.md explains WORKSPACE, TABLE and PARTS.
 bench: install .venv-peer/installed
-	.venv/bin/python -m benchmarks.run "$(or $(WORKSPACE),$(error Give WORKSPACE=a workspace that has LIAR))" $(PARTS)
+	.venv/bin/python -m benchmarks.run "$(or $(WORKSPACE),$(error Give WORKSPACE=a workspace that has LIAR and FA-KES))" $(PARTS) \
+		$(if $(TABLE),--table "$(TABLE)")
 
 peer-check: .venv-peer/installed
 	.venv-peer/bin/python -m benchmarks.peer_losses

@@ -6,6 +6,7 @@ from functools import partial
 import torch
 from sentence_transformers import SentenceTransformer
 
+from benchmarks.peak import operations, share_of_peak
 from benchmarks.timing import Row, compared, timed
 from pipeline.device import detect
 from pipeline.store.memory import reusing_memory
@@ -27,4 +28,5 @@ def run(texts: list[str]) -> Iterator[Row]:
         cosine = float(torch.cosine_similarity(torch.tensor(ours), torch.tensor(theirs)).min())
         target = 2 if detect().precision == "bfloat16" else 1
         work = f"RoBERTa on {len(own):,} {title} texts"
-        yield compared(work, seconds, peer_seconds, target, f"least cosine {cosine:.4f}", cosine >= 0.995)
+        share = share_of_peak(operations(partial(view.transform, own)), seconds, detect().precision)
+        yield compared(work, seconds, peer_seconds, target, f"least cosine {cosine:.4f}; {share}", cosine >= 0.995)

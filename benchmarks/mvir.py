@@ -4,11 +4,13 @@ It needs no data, and only torch, NumPy, SciPy and scikit-learn: python -m bench
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from benchmarks.peak import operations, share_of_peak
 from benchmarks.timing import Row, compared, timed
 from pipeline.device import detect
 from pipeline.matrices import Ragged, RegionSet
@@ -69,12 +71,12 @@ def run() -> Iterator[Row]:
     )
     posts = Posts(tokens, RegionSet(regions, Ragged(np.arange(ITEMS), np.arange(ITEMS + 1))))
     labels, model = random.integers(2, size=ITEMS), MViR(views=VIEWS, epochs=1, standardise=False)
+    fit = partial(model.fit, posts, np.arange(ITEMS), labels, hardware=hardware)
     with reusing_memory():
-        ours = min(timed(lambda: model.fit(posts, np.arange(ITEMS), labels, hardware=hardware))[0] for _ in range(2))
+        ours = min(timed(fit)[0] for _ in range(2))
         peer = min(timed(lambda: stock_epoch(posts, labels, hardware.device))[0] for _ in range(2))
-    yield compared(
-        f"MViR epoch of {ITEMS} items on {hardware.device}", ours, peer, 5 if hardware.device == "cuda" else 3
-    )
+    share, target = share_of_peak(operations(fit), ours, hardware.precision), 5 if hardware.device == "cuda" else 3
+    yield compared(f"MViR epoch of {ITEMS} items on {hardware.device}", ours, peer, target, share)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
-"""Times multiviewae's training step. It runs in the peer's environment: peer_epochs.py VIEWS.npz MODEL:LATENT..."""
+"""Times multiviewae's training step. It runs in the peer's environment: peer_epochs.py VIEWS.npz CASES_AS_JSON"""
 
+import gc
 import json
 import sys
 import time
@@ -10,7 +11,6 @@ from typing import Any
 import multiviewae
 import numpy as np
 
-BATCH = 2000
 # A first step that takes longer than this is not warm-up, and is used as it is.
 LONG = 5
 
@@ -19,7 +19,7 @@ class TimedError(Exception):
     pass
 
 
-def step_seconds(name: str, latent: int, views: list[np.ndarray]) -> float:
+def step_seconds(name: str, latent: int, batch: int, views: list[np.ndarray]) -> float:
     steps: list[float] = []
 
     def start(*_: Any) -> None:
@@ -30,15 +30,16 @@ def step_seconds(name: str, latent: int, views: list[np.ndarray]) -> float:
         if len(steps) == 2 or steps[0] > LONG:
             raise TimedError
 
+    gc.collect()
     model = getattr(multiviewae, name)(input_dim=[view.shape[1] for view in views], z_dim=latent)
     model.cfg.datamodule.is_validate = False
     model.on_train_batch_start, model.on_train_batch_end = start, end
     with suppress(TimedError):
-        model.fit(*views, max_epochs=1, batch_size=BATCH)
+        model.fit(*views, max_epochs=1, batch_size=batch)
     return min(steps)
 
 
 if __name__ == "__main__":
     arrays = list(np.load(sys.argv[1]).values())
-    seconds = {case: step_seconds(case.split(":")[0], int(case.split(":")[1]), arrays) for case in sys.argv[2:]}
+    seconds = [step_seconds(name, latent, batch, arrays) for name, latent, batch in json.loads(sys.argv[2])]
     Path("seconds.json").write_text(json.dumps(seconds))

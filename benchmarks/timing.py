@@ -10,21 +10,24 @@ import torch
 
 @dataclass
 class Row:
-    """`ratio` is the peer's seconds over ours, and the target is its least value."""
+    """More is better for every `ratio`, and the target is its least value."""
 
     work: str
     ratio: float
     target: float | None
     note: str = ""
     holds: bool = True  # the target's other conditions, such as accuracy
+    seconds: dict[str, Any] | None = None
 
     def result(self) -> dict[str, Any]:
         met = None if self.target is None else bool(self.ratio >= self.target and self.holds)
-        return {"work": self.work, "ratio": round(self.ratio, 2), "target": self.target, "met": met, "note": self.note}
+        found = {"work": self.work, "ratio": round(self.ratio, 2), "target": self.target, "met": met, "note": self.note}
+        return found | ({"seconds": self.seconds} if self.seconds else {})
 
 
 def compared(work: str, ours: float, peer: float, target: float | None, note: str = "", holds: bool = True) -> Row:
-    return Row(work, peer / ours, target, f"{ours:.2f} s against {peer:.2f} s{'; ' * bool(note)}{note}", holds)
+    note = f"{ours:.2f} s against {peer:.2f} s{'; ' * bool(note)}{note}"
+    return Row(work, peer / ours, target, note, holds, {"ours": round(ours, 3), "peer": round(peer, 3)})
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:

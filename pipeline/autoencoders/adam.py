@@ -1,5 +1,6 @@
 """Fused Adam that never holds all the gradients of a wide network at once."""
 
+import weakref
 from typing import Any
 
 import torch
@@ -32,7 +33,10 @@ class Adam:
         }
         # Not the critic's: the generator's loss still needs them as they were.
         coders = [*network.encoding.parameters(), *network.decoding.parameters()]
-        self.hooks = [own.register_post_accumulate_grad_hook(self._step) for own in coders if own.numel() >= LARGE]
+        # Weakly, or the weights and this would hold each other, and gigabytes with them.
+        this = weakref.proxy(self)
+        for weight in (own for own in coders if own.numel() >= LARGE):
+            weight.register_post_accumulate_grad_hook(lambda own: this._step(own))
 
     @torch.no_grad()
     def _step(self, *weights: Tensor) -> None:
@@ -45,8 +49,3 @@ class Adam:
     def step(self) -> None:
         """Call it after the backward pass. It clears the gradients."""
         self._step(*(weight for weight in self.state if weight.grad is not None))
-
-    def close(self) -> None:
-        """A hook and its weight hold each other, and would keep gigabytes alive."""
-        for hook in self.hooks:
-            hook.remove()

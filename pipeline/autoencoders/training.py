@@ -110,5 +110,4 @@ class Trainer:
                     break
         if not stops:
             keep(self.model.epochs)
-        self.optimiser.close()
         return curve
