@@ -1,7 +1,6 @@
 """Checks every parameter before any work starts, and brings the workspace in line with them."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 from pipeline import layout
 from pipeline.autoencoders.table import AUTOENCODERS
@@ -49,7 +48,8 @@ def _link_local_models(params: Params) -> None:
     ]
     names = {name for own in filter(None, named) for name in (own.values() if isinstance(own, dict) else [own])}
     layout.PRETRAINED.mkdir(parents=True, exist_ok=True)
-    for link in filter(Path.is_symlink, list(layout.PRETRAINED.glob("link-*"))):
+    # In a workspace that was zipped or copied, a link may have become a plain file.
+    for link in list(layout.PRETRAINED.glob("link-[0-9]*-*")):
         link.unlink()
     files = (file for name in sorted(names) if (path := local_path(name)) for file in local_files(path))
     for number, file in enumerate(files):

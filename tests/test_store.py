@@ -136,3 +136,9 @@ def test_light_commands_load_no_heavy_library():
     code += "import stages.configure, stages.subsets, stages.mvir, stages.grid;"
     code += "print(sorted(a & {'polars', 'numpy'}), sorted(set(sys.modules) & {'torch', 'dask', 'distributed'}))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True, env=os.environ).strip() == "[] []"
+
+
+def test_the_model_benchmarks_need_no_other_library():
+    absent = ["polars", "pydantic", "safetensors", "psutil", "transformers", "ruamel", "PIL", "dvc"]
+    code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import benchmarks.mvir, benchmarks.autoencoders"
+    assert subprocess.run([sys.executable, "-c", code], cwd=CHECKOUT).returncode == 0
