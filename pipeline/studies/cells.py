@@ -29,10 +29,11 @@ def classify(
     title: str,
     classifiers: Sequence[str] | None = None,
     recipe: str | None = None,
+    targets: Sequence[str] | None = None,
 ) -> list[Outcome]:
-    """Every representation with every classifier, on every target. A failure is recorded and the rest go on."""
+    """Every representation with every classifier, on each target. A failure is recorded and the rest go on."""
     classifiers, recipe = classifiers or study.params.grid.classifiers, recipe or study.params.grid.recipe
-    labels = {target: Shared(study.dataset.labels(target, "train")) for target in study.dataset.targets}
+    labels = {target: Shared(study.dataset.labels(target, "train")) for target in targets or study.dataset.targets}
     outcomes, waiting, units = [], [], []
     for one, target, name in product(representations, labels, classifiers):
         outcome = Outcome(target, one.seed, f"{one.name}/{name}", one.settings | {"classifier": name})

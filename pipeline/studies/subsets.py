@@ -1,7 +1,7 @@
 """The paper's second experiment: one autoencoder on subsets of the views. Also its automatic form."""
 
 from collections.abc import Sequence
-from itertools import combinations, product
+from itertools import chain, combinations, product
 
 import polars as pl
 
@@ -15,11 +15,14 @@ from pipeline.studies.subset_models import SubsetModels
 Subset = tuple[str, ...]
 # Latents in memory at once.
 AT_ONCE = 30
-# The search judges each subset by this many classifiers, and then tries the rest on this many subsets.
-SCOUTS, FINALISTS = 1, 4
+# The search judges each subset by this many classifiers, and then tries the rest on this many for each target.
+# With seven views and seven classifiers, that is under a fifth of all the cells.
+SCOUTS, FINALISTS = 1, 18
 
 
-def _evaluate(models: SubsetModels, subsets: Sequence[Subset], classifiers: Sequence[str]) -> list[Outcome]:
+def _evaluate(
+    models: SubsetModels, subsets: Sequence[Subset], classifiers: Sequence[str], targets: Sequence[str] | None = None
+) -> list[Outcome]:
     study, outcomes = models.study, []
     runs = list(product(subsets, study.params.seeds))
     for start in range(0, len(runs), AT_ONCE):
@@ -31,7 +34,7 @@ def _evaluate(models: SubsetModels, subsets: Sequence[Subset], classifiers: Sequ
             representation("+".join(subset), seed, {"views": "+".join(subset), "size": len(subset)}, result)
             for (subset, seed), result in zip(part, trained, strict=True)
         ]
-        outcomes += classify(study, latents, f"{title}, cells", classifiers)
+        outcomes += classify(study, latents, f"{title}, cells", classifiers, targets=targets)
     return outcomes
 
 
@@ -60,14 +63,11 @@ def greedy_search(study: Study) -> list[Outcome]:
         )
         return [tuple(views.split("+")) for views in cells["views"].unique(maintain_order=True)]
 
-    finalists = {everything}
+    rest, finals = study.params.grid.classifiers[SCOUTS:], []
     for target in study.dataset.targets:
         current = ranked([everything], target)[0]
         while len(current) > 2:
             current = ranked(list(combinations(current, len(current) - 1)), target)[0]
-        finalists.update(ranked(list(seen), target)[:FINALISTS])
-    rest = study.params.grid.classifiers[SCOUTS:]
-    outcomes = [one for own in seen.values() for one in own] + (
-        _evaluate(models, sorted(finalists), rest) if rest else []
-    )
-    return sorted(outcomes, key=lambda one: one.settings["size"])
+    for target in study.dataset.targets if rest else []:
+        finals += _evaluate(models, sorted({everything, *ranked(list(seen), target)[:FINALISTS]}), rest, [target])
+    return sorted([*chain(*seen.values()), *finals], key=lambda one: one.settings["size"])
