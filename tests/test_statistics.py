@@ -72,3 +72,9 @@ def test_thresholds_meet_their_goals():
     assert metrics.f1_score(is_fake, chances >= chosen, average="macro") > best - 0.005
     with pytest.raises(UserError, match="min_precision"):
         choose_threshold(np.array([0.9, 0.2]), np.array([False, True]), None, 0.9)
+
+
+def test_a_perfect_score_still_has_an_interval():
+    truth = np.arange(200) % 2
+    exact = stats.binomtest(200, 200).proportion_ci()
+    assert interval("accuracy", truth, truth[None], np.arange(200), 2) == pytest.approx([exact.low, exact.high])

@@ -40,9 +40,9 @@ def interval(name: str, truth: np.ndarray, predicted: np.ndarray, groups: np.nda
         np.stack([np.bincount(row, minlength=size) for row in random.integers(size, size=(AT_ONCE, size))])
         for random in _randoms()
     )
-    return np.quantile(
-        np.concatenate([_score(name, draw @ counts, classes) for draw in draws]), [0.025, 0.975]
-    ).tolist()
+    low, high = np.quantile(np.concatenate([_score(name, draw @ counts, classes) for draw in draws]), [0.025, 0.975])
+    # With no mistake to resample, the interval would have no width. The exact binomial bound stands in.
+    return [min(float(low), 0.025 ** (1 / size)), float(high)]
 
 
 def paired_test(
