@@ -55,7 +55,8 @@ def run(params: Params) -> Iterator[Row]:
     for workers in (1, 2):
         with empty_cache() as work, _cluster(work, workers) as scheduler:
             seconds[workers] = _grid(params, scheduler, every)[0]
-            # With the autoencoders cached, all that travels is for the cells. The full grid goes last, to stay.
+            # Once the models that either grid chooses are cached, all that travels is for the cells.
+            _grid(params, scheduler, every[:1])
             for classifiers in (every[:1], every):
                 shutil.rmtree(work / "units/fit_cell")
                 sent[workers, len(classifiers)] = _grid(params, scheduler, classifiers)[1]
