@@ -23,7 +23,7 @@ from pipeline.store.memory import reusing_memory
 
 TARGETS = {70: 4, 700: 4, 3500: 2.5}
 BATCH = 2000
-# The peer's MoPoEVAE holds all 127 subsets at once, and a wide one does not fit in memory at the usual batch size.
+# The peer's MoPoEVAE holds all 127 subsets at once, so a wide one is given smaller batches.
 SMALL_BATCH = 200
 PEER = Path(__file__).parents[1] / ".venv-peer/bin/python"
 
