@@ -181,3 +181,11 @@ def test_a_gpu_gives_nearly_the_same_vectors():
     backbone = LanguageModel(model=SMALL_TEXT_MODEL).fit(TEXTS).backbone
     cpu, gpu = (backbone.encode(TEXTS, own)[0].values for own in (Hardware(), Hardware("cuda", "bfloat16")))
     assert torch.cosine_similarity(torch.tensor(cpu), torch.tensor(gpu)).min() > 0.995
+
+
+def test_shapes_ignore_the_words_and_a_new_shape_stays_in_scale():
+    cleaned = ["some words " * (40 + item % 3) for item in range(30)]
+    view = Ngrams(unit="shape").fit([*cleaned, "Won 25%!", "Lost 3%!"])
+    assert not (view.transform(["Won 25%!"]) != view.transform(["Été 7%!"])).nnz and "Aa 0%" in view.words_
+    scaler = Scaler().fit(view.fit(cleaned).transform(cleaned))
+    assert abs(scaler.transform(view.transform(["short"]))).max() <= 10.001

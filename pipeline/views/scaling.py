@@ -27,7 +27,9 @@ class Scaler(TransformerMixin, Fitted):
                 self.shift_ = view.min(axis=0)
             spread = dense(view.max(axis=0)).ravel() - self.shift_
         elif sparse.issparse(view):
-            spread = np.full(view.shape[1], np.sqrt(Stacked([view]).total_variance()))
+            # A floor, as below: the shapes of texts that were cleaned beforehand are all nearly the same.
+            rows = Stacked([view])
+            spread = np.full(view.shape[1], np.sqrt(max(rows.total_variance(), 0.01 * rows.squared_norms().mean())))
         else:
             present = view[view.any(axis=1)] if view.any() else view
             self.shift_, spread = (
