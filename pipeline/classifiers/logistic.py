@@ -33,13 +33,14 @@ class Logistic(Classifier):
             self.strength_ = self.strength
         else:
             folds = np.random.default_rng(self.seed).permutation(len(features)) % FOLDS
-            self.strength_, problem.point = _choose(features, targets, folds)
+            self.strength_, problem.point = _choose(features, targets, scale, folds)
         self.weights_, self.bias_ = problem.solve(self.strength_)
 
     def tuned(self, features: Stacked, labels: np.ndarray, folds: np.ndarray) -> Self:
         if not self.sized or len(np.unique(folds)) < 2:
             return self
-        return replace(self, strength=_choose(features, one_hot(labels, max(labels.max() + 1, 2)), folds)[0])
+        targets, scale = one_hot(labels, max(labels.max() + 1, 2)), np.sqrt(features.total_variance())
+        return replace(self, strength=_choose(features, targets, scale, folds)[0])
 
     def _learn_l1(self, features: Stacked, labels: np.ndarray) -> None:
         folds = int(np.clip(np.bincount(labels).min(), 2, FOLDS))
@@ -55,10 +56,10 @@ class Logistic(Classifier):
         return features @ self.weights_ + self.bias_
 
 
-def _choose(features: Stacked, targets: np.ndarray, folds: np.ndarray) -> tuple[float, np.ndarray]:
+def _choose(features: Stacked, targets: np.ndarray, scale: float, folds: np.ndarray) -> tuple[float, np.ndarray]:
     """Weakens the penalty until the held-out loss stops falling."""
     numbers, sizes = np.unique(folds, return_counts=True)
-    used, scale = numbers[np.cumsum(sizes) - sizes < ENOUGH_HELD_OUT], np.sqrt(features.total_variance())
+    used = numbers[np.cumsum(sizes) - sizes < ENOUGH_HELD_OUT]
     trials = [
         (LinearProblem(features[~held], targets[~held], log_loss, scale), features[held], targets[held])
         for held in (folds == fold for fold in used)

@@ -1,6 +1,6 @@
 """The models that a detector can be made of. Each gives log-probabilities from named features."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,8 +43,10 @@ def views_behind(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(DERIVED[name][0] if name in DERIVED else name for name in names))
 
 
-def with_derived(features: Features) -> Features:
-    return features | {name: derive(features[view]) for name, (view, derive) in DERIVED.items() if view in features}
+def with_derived(features: Features, wanted: Container[str] = DERIVED) -> Features:
+    return features | {
+        name: derive(features[view]) for name, (view, derive) in DERIVED.items() if name in wanted and view in features
+    }
 
 
 @dataclass

@@ -77,8 +77,9 @@ class Detector:
         return [(self.stacks[name], rows) for name, rows in routes if len(rows)]
 
     def features(self, stack: Stack, texts: Sequence[str], images: Sequence[Sequence[Path]]) -> Features:
-        views = {name: self.views[name] for name in views_behind(self.inputs(stack))}
-        return with_derived({name: view.transform(view.read(texts, images)) for name, view in views.items()})
+        names = self.inputs(stack)
+        views = {name: self.views[name] for name in views_behind(names)}
+        return with_derived({name: view.transform(view.read(texts, images)) for name, view in views.items()}, names)
 
     def log_probabilities(
         self, stack: Stack, features: Features, rows: np.ndarray, without: str | None = None
