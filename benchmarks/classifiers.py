@@ -34,7 +34,7 @@ def _authors() -> dict[str, Any]:
     }
 
 
-def _accuracy(model: Any, latents: dict[str, np.ndarray], labels: dict[str, np.ndarray]) -> float:
+def validation_accuracy(model: Any, latents: dict[str, np.ndarray], labels: dict[str, np.ndarray]) -> float:
     return (model.fit(latents["train"], labels["train"]).predict(latents["valid"]) == labels["valid"]).mean()
 
 
@@ -49,7 +49,7 @@ def run(study: Study) -> Iterator[Row]:
     labels, sides = {split: study.dataset.labels("label", split) for split in ("train", "valid")}, []
     for latent in LATENTS:
         unit = training_unit(study, new_model(study, "jointAAE", latent, 0), study.params.text_views)
-        cell = partial(_accuracy, latents=study.executor.one(unit, "Latents")["latents"], labels=labels)
+        cell = partial(validation_accuracy, latents=study.executor.one(unit, "Latents")["latents"], labels=labels)
         with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
             ours = np.array([timed(partial(cell, make_classifier(name))) for name in _authors()])
             peer = np.array([timed(partial(cell, model)) for model in _authors().values()])

@@ -6,7 +6,7 @@ from typing import Any
 from scipy.interpolate import make_interp_spline
 
 from benchmarks import autoencoders, classifiers
-from benchmarks.processes import empty_cache, stage
+from benchmarks.processes import stage
 from benchmarks.timing import Row, compared
 from pipeline.config import Params
 
@@ -19,13 +19,9 @@ def _projected(known: dict[int, float], latents: list[int]) -> float:
 
 
 def run(params: Params, results: dict[str, Any]) -> Iterator[Row]:
-    """`results` holds the rows of the `autoencoders` and `classifiers` parts."""
-    with empty_cache():
-        ours = sum(stage("grid", "liar", name).seconds for name in params.autoencoders)
-    peer, latents = (
-        {work: row["seconds"]["peer"] for work, row in results.items() if "seconds" in row},
-        params.grid.latents,
-    )
+    """`results` holds the rows of the `autoencoders` and `classifiers` parts. The cache must be empty."""
+    ours, latents = sum(stage("grid", "liar", name).seconds for name in params.autoencoders), params.grid.latents
+    peer = {work: row["seconds"]["peer"] for work, row in results.items() if "seconds" in row}
     cells = _projected({size: peer[classifiers.work_name(size)] for size in classifiers.LATENTS}, latents)
     total = sum(
         cells
