@@ -73,6 +73,8 @@ def test_a_wrong_parameter_or_model_stops_the_run_without_a_traceback(followed):
     params = (followed.root / "params.yaml").read_text()
     for change, message in (
         ({"mvir.haeds": 2}, "Did you mean 'heads'"),
+        # A stray top-level key starts no run by itself, so a real change comes with it.
+        ({"veiws": 12, "split_seed": 1}, "Did you mean 'views'"),
         (
             {"text_views": ["roberta", "tfidf"], "view_settings.roberta.model": "nobody/nothing"},
             "'nobody/nothing' cannot be loaded",
