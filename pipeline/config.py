@@ -6,10 +6,12 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
+    PlainSerializer,
     PositiveFloat,
     PositiveInt,
     ValidationError,
@@ -29,12 +31,20 @@ def _distinct(values: list[Any]) -> list[Any]:
     return values
 
 
+def _listed(value: Any) -> Any:
+    return [] if value is None else value if isinstance(value, list) else [value]
+
+
 Distinct = AfterValidator(_distinct)
 Filled = Field(min_length=1)
 Names = Annotated[list[str], Filled, Distinct]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 ViewName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]
+# A lone column is written without a list around it.
+Columns = Annotated[
+    list[str], BeforeValidator(_listed), PlainSerializer(lambda names: names[0] if len(names) == 1 else names)
+]
 # One model, or one for each language code with `other` for the rest.
 Model = str | dict[str, str]
 
@@ -50,10 +60,11 @@ class Source(Section):
     language: str = "en"
     max_tokens: PositiveInt | None = None
     text: list[str] = []
-    label: str | None = None
+    label: Columns = []  # several are annotators' votes
     fake: list[str] = []
     real: list[str] = []
-    image: str | None = None
+    ignore: list[str] = []
+    image: Columns = []
     id: str | None = None
     split: str | None = None
     group: str | None = None
@@ -62,6 +73,9 @@ class Source(Section):
     test_from: str | None = None
     sheet: str | None = None
     encoding: str | None = None
+
+    def changed(self, **values: Any) -> Self:
+        return self.model_validate(self.model_dump() | values)
 
 
 class Tokens(Section):

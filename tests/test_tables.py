@@ -10,7 +10,8 @@ from workspaces import write_csv
 from pipeline.config import Source
 from pipeline.datasets import limits
 from pipeline.datasets.dates import read_dates
-from pipeline.datasets.readers.table import classified, read_file
+from pipeline.datasets.readers.cells import read_file
+from pipeline.datasets.readers.table import classified
 from pipeline.datasets.rows import join_text
 from pipeline.errors import UserError
 

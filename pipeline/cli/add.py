@@ -12,19 +12,19 @@ from typing import Any
 from pipeline import config, layout
 from pipeline.cli import workspace
 from pipeline.config import Source
-from pipeline.datasets import intake
+from pipeline.datasets import files, intake
 from pipeline.datasets.archives import download
 from pipeline.datasets.audit import findings
 from pipeline.datasets.items import LEDGER, Prepared, prepare
 from pipeline.datasets.labels import FAKE, listing
 from pipeline.datasets.readers.catalogue import READERS, reader
-from pipeline.datasets.readers.table import ROLES
+from pipeline.datasets.readers.cells import ROLES
 from pipeline.datasets.rows import Reading
 from pipeline.errors import UserError
 from pipeline.store.atomic import remove, replacing
 from pipeline.views.cleaning import is_known
 
-COLUMN_FLAGS = ("text", *ROLES, "sheet")
+COLUMN_FLAGS = ("text", "label", "image", *ROLES, "sheet")
 
 
 def run(arguments: Namespace) -> None:
@@ -71,7 +71,7 @@ def _flags(arguments: Namespace, *names: str) -> dict[str, Any]:
 
 
 def _described(arguments: Namespace) -> Source:
-    columns = _flags(arguments, *COLUMN_FLAGS, "fake", "real")
+    columns = _flags(arguments, *COLUMN_FLAGS, "fake", "real", "ignore")
     name = arguments.reader or (arguments.name if arguments.name in READERS and not columns else "table")
     if name != "table" and (unused := [*columns, *_flags(arguments, "valid", "test", "images")]):
         raise UserError(f"The {name} reader knows its layout, so --{unused[0]} has no use. Leave it out.")
@@ -102,7 +102,8 @@ def _bring(arguments: Namespace, source: Source, draft: Path, scratch: Path) -> 
     if source.reader != "table":
         intake.copy_public(paths or [download(str(known.url), scratch)], draft)
         return source
-    parts = intake.sort_files(paths, _flags(arguments, "valid", "test"), scratch, bool(source.text))
+    parts, notes = files.sort_files(paths, _flags(arguments, "valid", "test"), scratch, bool(source.text))
+    print(*notes, sep="\n")
     if not arguments.append:
         source = intake.settled(source, parts, arguments.name, no_fake=arguments.no_fake)
     intake.copy_batch(parts, source, arguments.images, draft)

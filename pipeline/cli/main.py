@@ -12,14 +12,17 @@ from pipeline.startup import start_and_stop_quickly
 
 
 def _table_flags(parser: ArgumentParser) -> None:
-    flags = parser.add_argument_group("reading a table", "A column is given by its name, or its number from 1.")
+    flags = parser.add_argument_group(
+        "reading a table", "A column is a name, a nested one such as data.text, or a number from 1."
+    )
     many = {"action": "append", "default": []}
     for flag, value, options, text in (
         ("--text", "COL", many, "a column of text; repeat it to join several"),
-        ("--label", "COL", {}, "the column of labels"),
+        ("--label", "COL", many, "the column of labels; repeat it for annotators' votes"),
         ("--fake", "VALUE", many, "a label that means fake; repeatable"),
         ("--real", "VALUE", many, "a label that means real, where there are several; repeatable"),
-        ("--image", "COL", {}, "the column of image names"),
+        ("--ignore", "VALUE", many, "a label whose rows are left out; repeatable"),
+        ("--image", "COL", many, "a column of images or their names; repeatable"),
         (
             "--images",
             "DIR",
@@ -39,6 +42,7 @@ def _add(parser: ArgumentParser) -> None:
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--append", action="store_true", help="add new or corrected rows to the dataset")
     mode.add_argument("--replace", action="store_true", help="replace the dataset")
+    parser.add_argument("--confirm", action="store_true", help="let appended rows replace other texts with their ids")
     parser.add_argument("--reader", help="a public dataset's layout, where NAME is not its name")
     parser.add_argument("--language", metavar="CODE", help="the language of the texts (default: en)")
     parser.add_argument("--no-fake", action="store_true", help="keep the labels as they are: no class is fake")

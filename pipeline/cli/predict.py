@@ -16,7 +16,7 @@ from pipeline.cli.writers import WRITERS, write_csv
 from pipeline.config import Source
 from pipeline.datasets import labels
 from pipeline.datasets.image_names import ImageFinder
-from pipeline.datasets.readers.table import open_table, read_table
+from pipeline.datasets.readers.cells import open_table, read_table
 from pipeline.datasets.tables.table import Table
 from pipeline.detector.model import Detector
 from pipeline.detector.scoring import CHUNK, result_columns, score_rows, unique_names
@@ -83,7 +83,7 @@ class _Scorer:
             while chunk := list(islice(rows, 8 if explained else CHUNK)):
                 results = score_rows(self.detector, [row for row, _ in chunk], explained)
                 for (row, cells), result in zip(chunk, results, strict=True):
-                    self._count(row.labels["label"], result)
+                    self._count(next(iter(row.votes), None), result)
                     yield row, cells, result
                 bar.update(len(chunk))
 

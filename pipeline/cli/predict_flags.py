@@ -32,7 +32,7 @@ def source_for(detector: Detector, arguments: Namespace) -> Source:
 
 def _has_numbered_layout(path: Path, trained: Source, options: dict[str, Any]) -> bool:
     """Columns that training knew by number are used only if the labels show that the file is laid out alike."""
-    numbers = [*trained.text, trained.label or ""]
+    numbers = [*trained.text, *(trained.label[:1] or [""])]
     if not all(number.isdecimal() for number in numbers):
         return False
     table = Table(path, numbers, required=False, **options)
@@ -45,13 +45,13 @@ def _has_numbered_layout(path: Path, trained: Source, options: dict[str, Any]) -
 
 def _named_columns(arguments: Namespace, trained: Source, target: str, options: dict[str, Any]) -> dict[str, Any]:
     likely = arguments.text or [name for name in (*trained.text, "text") if not name.isdecimal()]
-    wanted = [*likely, arguments.label] if arguments.label else likely
+    wanted = [*likely, *arguments.label]
     columns = Table(arguments.file, wanted, required=False, **options).columns
     text = arguments.text or default_text(trained, columns, arguments.file)
     if not arguments.text and text != trained.text:
         # A lone column that is not called text has no header: its first line is an item.
         text = text if present(["text"], columns) else ["1"]
         print(f"Reading the text from column {text[0]!r}.", file=sys.stderr)
-    names = (name for name in (trained.label, target) if name and not name.isdecimal())
+    names = (name for name in (*trained.label, target) if name and not name.isdecimal())
     label = next((name for name in names if present([name], columns)), None)
     return {"text": text, "label": label, "image": default_image(trained, columns)}

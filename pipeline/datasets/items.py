@@ -67,6 +67,7 @@ def prepare(reading: Reading, seed: int) -> Prepared:
     items = items.with_columns(
         id=pl.when(repeat == 1).then("id").otherwise(pl.format("{}#{}", "id", repeat)),
         leaked=(pl.col("split") == "test") & (pl.col("split") != "test").any().over("copies"),
+        retold=(pl.col("split") == "test") & (pl.col("split") != "test").any().over("group"),
     )
     for target in kept[0].labels:
         _require_trainable(items, target)

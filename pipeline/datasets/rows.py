@@ -18,6 +18,7 @@ class Row:
     split: str = ""
     group: str = ""
     date: str = ""
+    votes: list[str] = field(default_factory=list)  # a table's tidy labels, before they become a class
     batch: int = 0  # which `add` brought it
     problem: str | None = None  # why it is left out
 

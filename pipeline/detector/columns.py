@@ -13,7 +13,7 @@ def trained_source(detector: Detector) -> Source:
     """For a public dataset, the columns of its own files."""
     source = Source(**detector.reading["source"])
     known = READERS.get(source.reader)
-    return source.model_copy(update=known.columns if known else {})
+    return source.changed(**known.columns) if known else source
 
 
 def present(names: Sequence[str | None], columns: Sequence[str]) -> bool:
@@ -33,4 +33,4 @@ def default_text(trained: Source, columns: Sequence[str], where: object) -> list
 
 
 def default_image(trained: Source, columns: Sequence[str]) -> str | None:
-    return next((name for name in (trained.image, "image", "images") if present([name], columns)), None)
+    return next((name for name in (*trained.image, "image", "images") if present([name], columns)), None)
