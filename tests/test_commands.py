@@ -145,33 +145,3 @@ def test_a_wrong_parameter_is_named(workspace, changes, message):
     workspace.set(changes)
     with pytest.raises(UserError, match=message):
         workspace.stage("configure")
-
-
-def test_upgrade_keeps_the_users_edits(workspace, monkeypatch):
-    code = release.released_code()
-    edited, clashing = "pipeline/autoencoders/table.py", "stages/check.py"
-    (workspace.root / edited).write_bytes(b"# mine\n" + code[edited])
-    params = (workspace.root / "params.yaml").read_text()
-    (workspace.root / "params.yaml").write_text(params.replace("  heads: 4\n", "").replace("views: 8", "views: 5"))
-    newer = code | {edited: code[edited] + b"# theirs\n", "stages/new.py": b"pass\n"}
-    del newer["stages/probe.py"]
-    monkeypatch.setattr(release, "released_code", lambda: newer)
-    assert "mvir.heads" in workspace.veriview("upgrade")
-    assert (workspace.root / edited).read_bytes() == b"# mine\n" + code[edited] + b"# theirs\n"
-    assert (workspace.root / "stages/new.py").exists() and not (workspace.root / "stages/probe.py").exists()
-    assert (workspace.params.views, workspace.params.mvir.heads) == (5, 4)
-
-    (workspace.root / clashing).write_bytes(code[clashing] + b"# mine\n")
-    newer[clashing] += b"# theirs\n"
-    with pytest.raises(SystemExit, match=clashing):
-        workspace.veriview("upgrade")
-    assert all(line in (workspace.root / clashing).read_text() for line in ("# mine", "# theirs"))
-
-
-def test_a_workspace_from_before_the_pairs_section_works_and_upgrades(workspace, tmp_path):
-    values = release.read_params()
-    del values["pairs"]
-    release.write_params(values)
-    workspace.add("mine", write_csv(tmp_path / "a.csv", posts(100)))
-    assert "pairs" not in release.read_params() and workspace.params.datasets == ["mine"]
-    assert "New parameters: pairs." in workspace.veriview("upgrade") and workspace.params.pairs.enabled

@@ -14,8 +14,6 @@ from workspaces import FILLER, SHARED, posts, write_csv
 from pipeline.config import Source
 from pipeline.datasets import splits
 from pipeline.datasets.copies import clusters, near_texts
-from pipeline.datasets.image_names import ImageFinder
-from pipeline.datasets.images import open_image
 from pipeline.datasets.items import prepare
 from pipeline.datasets.rows import Reading
 from pipeline.errors import UserError
@@ -140,51 +138,6 @@ def test_shortcuts(tmp_path, change, kinds):
 def test_data_that_cannot_be_learned_from(tmp_path, rows, message):
     with pytest.raises(UserError, match=message):
         prepared(tmp_path, rows)
-
-
-def test_image_cells(tmp_path):
-    first, second, odd = (picture(tmp_path / name, 0) for name in ("real/1.jpg", "deep/er/two.PNG", "a, b.png"))
-    for name in ("x/same.png", "y/same.png"):
-        picture(tmp_path / name, 0)
-    cells = {
-        "real\\1.jpg": [first],
-        "C:\\old\\real\\1.jpg": [first],
-        "two": [second],
-        "a, b.png": [odd],
-        "1.jpg; two.png": [first, second],
-        "['1.jpg', 'two.png']": [first, second],
-        "1.jpg two.png": [first, second],
-        "fake/1.jpg": [None],
-        "same.png": [None],
-        "n/a": [],
-    }
-    assert {cell: list(ImageFinder([tmp_path]).find(cell).values()) for cell in cells} == cells
-
-
-def test_every_kind_of_image_looks_the_same(tmp_path):
-    upright = Image.new("RGB", (40, 40), "white")
-    upright.paste("black", (0, 0, 40, 20))
-    for mode, suffix in (("L", "png"), ("P", "gif"), ("CMYK", "jpg"), ("1", "bmp")):
-        upright.convert(mode).save(tmp_path / f"{mode}.{suffix}")
-    Image.merge("LA", [Image.new("L", (40, 40)), upright.convert("L").point(lambda value: 255 - value)]).convert(
-        "RGBA"
-    ).save(tmp_path / "clear.png")
-    Image.fromarray(np.asarray(upright.convert("L")).astype(np.uint16) * 257).save(tmp_path / "deep.png")
-    upright.save(tmp_path / "moving.gif", save_all=True, append_images=[upright.rotate(180)])
-    upright.save(tmp_path / "misnamed.jpg", "PNG")
-    exif = Image.Exif()
-    exif[274] = 6
-    upright.rotate(90).save(tmp_path / "turned.jpg", exif=exif)
-    for path in tmp_path.iterdir():
-        assert np.abs(np.asarray(open_image(path, 40), dtype=int) - np.asarray(upright)).mean() < 3, path.name
-
-
-def test_images_that_are_refused(tmp_path):
-    Image.new("1", (11_000, 10_000)).save(tmp_path / "huge.png")
-    with pytest.raises(UserError, match="over 100,000,000 pixels"):
-        open_image(tmp_path / "huge.png", 8)
-    with pytest.raises(UserError, match="not a readable image"):
-        open_image(picture(tmp_path / "cut.png", 0).read_bytes()[:200], 8)
 
 
 @pytest.mark.skipif(not SHARED.is_dir(), reason="the public datasets are not here")

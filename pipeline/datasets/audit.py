@@ -11,6 +11,7 @@ from pipeline.datasets.shortcuts import find_shortcuts
 
 EMPTY = "no text and no image"
 EXAMPLES = 20
+QUOTING = {"where", "conflicting_examples", "token", "summary"}
 
 
 def audit(rows: list[Row], items: pl.DataFrame, links: Links, images: ImageFacts) -> dict[str, Any]:
@@ -60,6 +61,17 @@ def _copies(items: pl.DataFrame, kind: str) -> dict[str, Any]:
         "sets_with_conflicting_labels": len(conflicting),
         "conflicting_examples": conflicting["ids"].list.head(EXAMPLES).head(EXAMPLES).to_list(),
     }
+
+
+def tracked(report: dict[str, Any]) -> dict[str, Any]:
+    """The audit as git may hold it: without the ids, file names and words that it quotes."""
+
+    def without_quotes(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: without_quotes(item) for key, item in value.items() if key not in QUOTING}
+        return [without_quotes(item) for item in value] if isinstance(value, list) else value
+
+    return without_quotes(report)
 
 
 def findings(report: dict[str, Any]) -> list[str]:

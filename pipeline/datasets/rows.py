@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pipeline.config import Source
 
@@ -13,7 +14,7 @@ class Row:
     origin: str  # file and line, for messages
     text: str = ""
     labels: dict[str, str | None] = field(default_factory=dict)  # by target
-    images: dict[str, Path | None] = field(default_factory=dict)  # by the name that the row gives
+    images: dict[str, Any] = field(default_factory=dict)  # by name: a path, the bytes, or None if not found
     id: str = ""
     split: str = ""
     group: str = ""
