@@ -92,3 +92,9 @@ def test_few_rows_constant_features_and_an_absent_class(name):
     logs = make_classifier(name).fit(features, np.array([0, 2, 0, 2, 2, 2])).log_probabilities(features, 3)
     np.testing.assert_allclose(np.exp(logs).sum(axis=1), 1)
     assert np.exp(logs[:, 1]).max() < 1e-9
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+def test_an_unknown_recipe_is_refused(name):
+    with pytest.raises(ValueError, match=r"'size'\. Use 'sized' or 'authors'"):
+        make_classifier(name, recipe="size")

@@ -52,7 +52,7 @@ def two_signals(size=6000):
 
 def test_stacking_recovers_the_true_weights_and_drops_what_adds_nothing():
     logs, labels = two_signals()
-    stack = simplest_stack(logs, labels)
+    stack = simplest_stack(logs, labels, np.arange(len(labels)))
     assert stack.weights == pytest.approx({"overconfident": 0.25, "timid": 2}, rel=0.1)
     raw = np.exp(Stack({"overconfident": 1}, np.zeros(2)).log_probabilities(logs))
     assert (

@@ -7,43 +7,59 @@ import numpy as np
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 
+from pipeline.classifiers.groups import without_repeats
 from pipeline.fitted import Fitted
 from pipeline.matrices import Matrix, Stacked
 
 # The log-probability of a class that training did not hold, and the least of any other.
 IMPOSSIBLE = -30.0
+RECIPES = ("sized", "authors")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Classifier(ClassifierMixin, Fitted):
-    """`recipe` is `sized` to fit the settings to the data, or `authors` for those of the autoencoder paper.
+    """A subclass writes `scores`, and `learn` or, if it holds rows out to choose a setting, `learn_in_groups`.
 
-    A subclass keeps what it learns as arrays and predicts from them, so a saved detector needs no pickle.
+    It keeps what it learns as arrays and predicts from them, so a saved detector needs no pickle.
+
+    Args:
+        recipe: `sized` fits the settings to the data, and `authors` uses those of the autoencoder paper.
+        seed: Fixes whatever is drawn at random, such as folds, samples and starting weights.
     """
 
     recipe: str = "sized"
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        if self.recipe not in RECIPES:
+            raise ValueError(f"There is no recipe {self.recipe!r}. Use {' or '.join(map(repr, RECIPES))}.")
+
     def learn(self, features: Stacked, labels: np.ndarray) -> None:
         """`labels` number the classes from 0, with none absent."""
         raise NotImplementedError
+
+    def learn_in_groups(self, features: Stacked, labels: np.ndarray, groups: np.ndarray) -> None:
+        """`groups` numbers each row's story, which must be held out whole or not at all."""
+        self.learn(features, labels)
 
     def scores(self, features: Stacked) -> np.ndarray:
         """Log-probabilities up to a constant in each row. For two classes, the log-odds alone will do."""
         raise NotImplementedError
 
-    def tuned(self, features: Stacked, labels: np.ndarray, folds: np.ndarray) -> Self:
-        """With what `learn` would choose by trial fixed as a setting. `folds` numbers each row's fold."""
+    def tuned(self, features: Stacked, labels: np.ndarray, groups: np.ndarray) -> Self:
+        """With what `fit` would choose by trial fixed as a setting."""
         return self
 
     @property
     def sized(self) -> bool:
         return self.recipe == "sized"
 
-    def fit(self, features: Stacked | Matrix, labels: np.ndarray) -> Self:
+    def fit(self, features: Stacked | Matrix, labels: np.ndarray, groups: np.ndarray | None = None) -> Self:
+        """`groups` numbers each row's story. Without it, each row is a story of its own."""
         self.classes_, numbers = np.unique(labels, return_inverse=True)
         if len(self.classes_) > 1:
-            self.learn(Stacked.of(features), numbers)
+            groups = np.arange(len(numbers)) if groups is None else groups
+            self.learn_in_groups(*without_repeats(Stacked.of(features), numbers, groups))
         return self
 
     def predict_log_proba(self, features: Stacked | Matrix) -> np.ndarray:

@@ -14,31 +14,31 @@ TREES, AUTHORS_TREES = 100, 1000
 MOST_COLUMNS = 64
 
 
-def _telling_columns(features: Stacked, labels: np.ndarray) -> np.ndarray:
-    members = np.eye(labels.max() + 1, dtype=np.float32)[labels]
-    sizes = members.sum(axis=0)
-    between = np.square(features.transposed_times(members) / sizes - features.means()[:, None]) @ sizes
+def _discriminative_columns(features: Stacked, labels: np.ndarray) -> np.ndarray:
+    one_hot = np.eye(labels.max() + 1, dtype=np.float32)[labels]
+    sizes = one_hot.sum(axis=0)
+    between = np.square(features.transposed_times(one_hot) / sizes - features.means()[:, None]) @ sizes
     return np.sort(np.argsort(-between, kind="stable")[:MOST_COLUMNS])
 
 
 def _columns(features: Stacked, kept: np.ndarray) -> np.ndarray:
-    own = (kept[(span.start <= kept) & (kept < span.stop)] - span.start for span in features.spans())
-    return np.hstack([dense(block[:, columns]) for block, columns in zip(features.blocks, own, strict=True)])
+    per_block = (kept[(span.start <= kept) & (kept < span.stop)] - span.start for span in features.spans())
+    return np.hstack([dense(block[:, columns]) for block, columns in zip(features.blocks, per_block, strict=True)])
 
 
 class RandomForest(Classifier):
     ensemble: Any = RandomForestClassifier
-    rows_a_tree = 1500
+    rows_per_tree = 1500
 
     def learn(self, features: Stacked, labels: np.ndarray) -> None:
         # Most columns of a sparse view are constant within a node, and cost little to try.
         narrowed = self.sized and not all(map(sparse.issparse, features.blocks))
-        kept = _telling_columns(features, labels) if narrowed else np.arange(features.width)
+        kept = _discriminative_columns(features, labels) if narrowed else np.arange(features.width)
         merged = _columns(features, kept) if narrowed else features.merged()
         options: dict[str, Any] = {"n_estimators": AUTHORS_TREES}
         if self.sized:
             options = {"n_estimators": TREES, "min_samples_leaf": 2 if len(features) < 5000 else 4}
-            if (rows := max(self.rows_a_tree, len(features) // 8)) < len(features):
+            if (rows := max(self.rows_per_tree, len(features) // 8)) < len(features):
                 options |= {"bootstrap": True, "max_samples": rows}
         trees = [tree.tree_ for tree in self.ensemble(random_state=self.seed, **options).fit(merged, labels)]
         # All trees in one set of arrays, with a leaf as its own child.
@@ -68,4 +68,4 @@ class RandomForest(Classifier):
 
 class ExtraTrees(RandomForest):
     ensemble = ExtraTreesClassifier
-    rows_a_tree = 4000
+    rows_per_tree = 4000

@@ -10,28 +10,39 @@ TRIAL_ROWS = 1000
 
 
 class Knn(Classifier):
-    def learn(self, features: Stacked, labels: np.ndarray) -> None:
+    def learn_in_groups(self, features: Stacked, labels: np.ndarray, groups: np.ndarray) -> None:
         self.rows_, self.labels_, self.count_ = features.blocks, labels, min(COUNTS[0], len(labels))
-        counts = [count for count in COUNTS if count < len(labels) / 4]
+        outside_largest = len(labels) - np.unique(groups, return_counts=True)[1].max()
+        counts = [count for count in COUNTS if count < len(labels) / 4 and count <= outside_largest]
         if self.sized and counts:
-            trial = np.random.default_rng(self.seed).permutation(len(labels))[:TRIAL_ROWS]
-            # The nearest is the row itself.
-            votes = self._votes(features[trial], counts[-1] + 1, in_order=True)[:, 1:]
-            truth = np.eye(len(self.classes_))[labels[trial]]
-            self.count_ = min(counts, key=lambda count: np.square(votes[:, :count].mean(axis=1) - truth).sum())
+            self.count_ = self._best_count(features, groups, counts)
 
-    def _votes(self, features: Stacked, count: int, in_order: bool = False) -> np.ndarray:
-        """The neighbours' classes, one-hot: (items, count, classes)."""
+    def _best_count(self, features: Stacked, groups: np.ndarray, counts: list[int]) -> int:
+        """By the Brier score of rows whose own group is left out."""
+        trial = np.random.default_rng(self.seed).permutation(len(features))[:TRIAL_ROWS]
+        distances = self._distances(features[trial])
+        distances[groups[trial, None] == groups] = np.inf
+        nearest = _nearest(distances, counts[-1])
+        in_order = np.take_along_axis(nearest, np.take_along_axis(distances, nearest, 1).argsort(axis=1), 1)
+        votes, truth = self._votes(in_order), self._votes(trial)
+        return min(counts, key=lambda count: np.square(votes[:, :count].mean(axis=1) - truth).sum())
+
+    def _distances(self, features: Stacked) -> np.ndarray:
+        """(items, training rows), in the order of the true distances along each row."""
         known = Stacked(self.rows_)
-        distance, norms = features.inner(known), known.squared_norms()
-        if self.sized:
-            distance *= -1 / np.sqrt(norms + 1e-12)
-        else:
-            distance = norms / 2 - distance
-        nearest = np.argpartition(distance, count - 1, axis=1)[:, :count]
-        if in_order:
-            nearest = np.take_along_axis(nearest, np.take_along_axis(distance, nearest, 1).argsort(axis=1), 1)
-        return np.eye(len(self.classes_), dtype=np.float32)[self.labels_[nearest]]
+        products, norms = features.inner(known), known.squared_norms()
+        if not self.sized:
+            return norms / 2 - products
+        products *= -1 / np.sqrt(norms + 1e-12)
+        return products
+
+    def _votes(self, rows: np.ndarray) -> np.ndarray:
+        """The classes of these training rows, one-hot along a new last axis."""
+        return np.eye(len(self.classes_), dtype=np.float32)[self.labels_[rows]]
 
     def scores(self, features: Stacked) -> np.ndarray:
-        return log_of_shares(self._votes(features, self.count_).mean(axis=1))
+        return log_of_shares(self._votes(_nearest(self._distances(features), self.count_)).mean(axis=1))
+
+
+def _nearest(distances: np.ndarray, count: int) -> np.ndarray:
+    return np.argpartition(distances, count - 1, axis=1)[:, :count]

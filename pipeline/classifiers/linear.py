@@ -8,7 +8,7 @@ from scipy.special import expit, log_softmax
 
 from pipeline.matrices import Stacked
 
-# Scores and one-hot targets, both (items, columns), give the summed loss and its slope in the scores.
+# Scores and one-hot targets, both (items, columns), give the summed loss and its gradient in the scores.
 Loss = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray]]
 # The bias is solved for in this unit, which makes its curvature like that of the leading weights.
 BIAS_UNIT = 0.2
@@ -31,8 +31,8 @@ def smooth_hinge(scores: np.ndarray, targets: np.ndarray) -> tuple[float, np.nda
     """The hinge with its corner rounded, each class against the rest."""
     signs = 2 * targets - 1
     shortfall = np.maximum(1.25 - signs * scores, 0)
-    slope = np.minimum(2 * shortfall, 1)
-    return float((slope * (shortfall - slope / 4)).sum(dtype=np.float64)), -signs * slope
+    derivative = np.minimum(2 * shortfall, 1)
+    return float((derivative * (shortfall - derivative / 4)).sum(dtype=np.float64)), -signs * derivative
 
 
 class LinearProblem:
@@ -41,27 +41,29 @@ class LinearProblem:
     def __init__(self, features: Stacked, targets: np.ndarray, loss: Loss, scale: float) -> None:
         self.features, self.targets, self.loss, self.scale = features, targets, loss, np.float32(scale)
         self.means = features.means()
-        self.point = np.zeros((features.width + 1, targets.shape[1]))
+        self.parameters = np.zeros((features.width + 1, targets.shape[1]))
 
-    def _affine(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        weights = point[:-1].astype(np.float32) / self.scale
-        return weights, (BIAS_UNIT * point[-1] - self.means @ weights).astype(np.float32)
+    def _affine(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        weights = parameters[:-1].astype(np.float32) / self.scale
+        return weights, (BIAS_UNIT * parameters[-1] - self.means @ weights).astype(np.float32)
 
-    def solve(self, strength: float, tolerance: float = 1e-6) -> tuple[np.ndarray, np.ndarray]:
-        """The weights and bias for the features as given. `strength` is scikit-learn's C."""
+    def solve(self, inverse_penalty: float, tolerance: float = 1e-6) -> tuple[np.ndarray, np.ndarray]:
+        """The weights and bias for the features as given. `inverse_penalty` is scikit-learn's C."""
 
         def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            point = flat.reshape(self.point.shape)
-            weights, bias = self._affine(point)
-            value, slopes = self.loss(self.features @ weights + bias, self.targets)
-            total = slopes.sum(axis=0)
-            gradient = np.empty_like(point)
-            gradient[:-1] = (self.features.transposed_times(slopes) - np.outer(self.means, total)) / self.scale
-            gradient[:-1] += point[:-1] / strength
-            gradient[-1] = BIAS_UNIT * total
-            return value + np.square(point[:-1]).sum() / (2 * strength), gradient.ravel()
+            parameters = flat.reshape(self.parameters.shape)
+            weights, bias = self._affine(parameters)
+            value, score_gradient = self.loss(self.features @ weights + bias, self.targets)
+            bias_gradient = score_gradient.sum(axis=0)
+            gradient = np.empty_like(parameters)
+            gradient[:-1] = (
+                self.features.transposed_times(score_gradient) - np.outer(self.means, bias_gradient)
+            ) / self.scale
+            gradient[:-1] += parameters[:-1] / inverse_penalty
+            gradient[-1] = BIAS_UNIT * bias_gradient
+            return value + np.square(parameters[:-1]).sum() / (2 * inverse_penalty), gradient.ravel()
 
         options = {"maxiter": 200, "ftol": tolerance, "maxcor": 6}
-        found = minimize(objective, self.point.ravel(), jac=True, method="L-BFGS-B", options=options)
-        self.point = found.x.reshape(self.point.shape)
-        return self._affine(self.point)
+        found = minimize(objective, self.parameters.ravel(), jac=True, method="L-BFGS-B", options=options)
+        self.parameters = found.x.reshape(self.parameters.shape)
+        return self._affine(self.parameters)

@@ -1,19 +1,22 @@
-"""Logistic regression, with its penalty chosen inside the training rows."""
+"""Logistic regression, with its penalty chosen on held-out groups of the training rows."""
 
 import warnings
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from sklearn.linear_model import LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.multiclass import OneVsRestClassifier
 
 from pipeline.classifiers.classifier import Classifier
+from pipeline.classifiers.groups import grouped_folds, without_repeats
 from pipeline.classifiers.linear import LinearProblem, log_loss, one_hot
 from pipeline.matrices import Stacked
 
-# For features of total variance 1.
-STRENGTHS = (0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 10_000)
+# scikit-learn's C, for features of total variance 1.
+INVERSE_PENALTIES = (0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 10_000)
+# For training rows that are all one group, which leaves nothing to hold out.
+DEFAULT_INVERSE_PENALTY = 1
 FOLDS = 5
 # Folds are held out until they hold this many rows.
 ENOUGH_HELD_OUT = 1500
@@ -21,32 +24,42 @@ ENOUGH_HELD_OUT = 1500
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Logistic(Classifier):
-    strength: float | None = None  # to skip the choosing
+    """L2-penalised, or L1-penalised in the authors' recipe.
 
-    def learn(self, features: Stacked, labels: np.ndarray) -> None:
+    Args:
+        strength: The inverse of the L2 penalty, scikit-learn's C. If None, it is chosen by cross-validation.
+    """
+
+    strength: float | None = None
+
+    def learn_in_groups(self, features: Stacked, labels: np.ndarray, groups: np.ndarray) -> None:
         if not self.sized:
-            self._learn_l1(features, labels)
+            self._learn_l1(features, labels, groups)
             return
-        targets, scale = one_hot(labels, len(self.classes_)), np.sqrt(features.total_variance())
-        problem = LinearProblem(features, targets, log_loss, scale)
-        if self.strength:
-            self.strength_ = self.strength
-        else:
-            folds = np.random.default_rng(self.seed).permutation(len(features)) % FOLDS
-            self.strength_, problem.point = _choose(features, targets, scale, folds)
+        problem = _problem(features, labels)
+        self.strength_ = self.strength or _cross_validate(problem, grouped_folds(labels, groups, FOLDS, self.seed))
         self.weights_, self.bias_ = problem.solve(self.strength_)
 
-    def tuned(self, features: Stacked, labels: np.ndarray, folds: np.ndarray) -> Self:
-        if not self.sized or len(np.unique(folds)) < 2:
+    def tuned(self, features: Stacked, labels: np.ndarray, groups: np.ndarray) -> Self:
+        if not self.sized:
             return self
-        targets, scale = one_hot(labels, max(labels.max() + 1, 2)), np.sqrt(features.total_variance())
-        return replace(self, strength=_choose(features, targets, scale, folds)[0])
+        features, labels, groups = without_repeats(features, labels, groups)
+        folds = grouped_folds(labels, groups, FOLDS, self.seed)
+        return replace(self, strength=_cross_validate(_problem(features, labels), folds))
 
-    def _learn_l1(self, features: Stacked, labels: np.ndarray) -> None:
-        folds = int(np.clip(np.bincount(labels).min(), 2, FOLDS))
-        model = LogisticRegressionCV(
-            l1_ratios=[1], solver="liblinear", cv=folds, scoring="accuracy", random_state=self.seed
-        )
+    def _learn_l1(self, features: Stacked, labels: np.ndarray, groups: np.ndarray) -> None:
+        folds = grouped_folds(labels, groups, FOLDS, self.seed)
+        # liblinear cannot learn a class that is wholly held out.
+        splits = [
+            (np.flatnonzero(folds != fold), np.flatnonzero(folds == fold))
+            for fold in np.unique(folds)
+            if len(np.unique(labels[folds != fold])) == len(self.classes_)
+        ]
+        solver = {"solver": "liblinear", "random_state": self.seed}
+        if splits:
+            model = LogisticRegressionCV(l1_ratios=[1], cv=splits, scoring="accuracy", **solver)
+        else:
+            model = LogisticRegression(l1_ratio=1, C=DEFAULT_INVERSE_PENALTY, **solver)
         with warnings.catch_warnings(action="ignore"):
             parts = OneVsRestClassifier(model).fit(features.merged(), labels).estimators_
         self.weights_ = np.concatenate([part.coef_ for part in parts]).T.astype(np.float32)
@@ -56,21 +69,28 @@ class Logistic(Classifier):
         return features @ self.weights_ + self.bias_
 
 
-def _choose(features: Stacked, targets: np.ndarray, scale: float, folds: np.ndarray) -> tuple[float, np.ndarray]:
-    """Weakens the penalty until the held-out loss stops falling."""
+def _problem(features: Stacked, labels: np.ndarray) -> LinearProblem:
+    targets = one_hot(labels, max(labels.max() + 1, 2))
+    return LinearProblem(features, targets, log_loss, np.sqrt(features.total_variance()))
+
+
+def _cross_validate(problem: LinearProblem, folds: np.ndarray) -> float:
+    """Weakens the penalty until the held-out loss stops falling. Leaves `problem` with a warm start for that C."""
     numbers, sizes = np.unique(folds, return_counts=True)
-    used = numbers[np.cumsum(sizes) - sizes < ENOUGH_HELD_OUT]
+    if len(numbers) < 2:
+        return DEFAULT_INVERSE_PENALTY
+    features, targets, used = problem.features, problem.targets, numbers[np.cumsum(sizes) - sizes < ENOUGH_HELD_OUT]
     trials = [
-        (LinearProblem(features[~held], targets[~held], log_loss, scale), features[held], targets[held])
+        (LinearProblem(features[~held], targets[~held], log_loss, float(problem.scale)), features[held], targets[held])
         for held in (folds == fold for fold in used)
     ]
-    least, best = np.inf, (STRENGTHS[0], trials[0][0].point)
-    for strength in STRENGTHS:
+    least, best = np.inf, INVERSE_PENALTIES[0]
+    for inverse_penalty in INVERSE_PENALTIES:
         loss = 0.0
-        for problem, held_features, held_targets in trials:
-            weights, bias = problem.solve(strength, tolerance=1e-4)
+        for trial, held_features, held_targets in trials:
+            weights, bias = trial.solve(inverse_penalty, tolerance=1e-4)
             loss += log_loss(held_features @ weights + bias, held_targets)[0]
         if loss >= least:
             break
-        least, best = loss, (strength, trials[0][0].point)
+        least, best, problem.parameters = loss, inverse_penalty, trials[0][0].parameters
     return best

@@ -17,15 +17,15 @@ class NaiveBayes(Classifier):
         )
 
     def learn(self, features: Stacked, labels: np.ndarray) -> None:
-        members = np.eye(len(self.classes_), dtype=np.float32)[labels]
-        sizes = members.sum(axis=0)
+        one_hot = np.eye(len(self.classes_), dtype=np.float32)[labels]
+        sizes = one_hot.sum(axis=0)
         weights, bias = [], np.log(sizes)
         for block in self._observed(features).blocks:
-            sums = block.T @ members
+            sums = block.T @ one_hot
             if self._is_binary(block):
-                chance = (sums + 1) / (sizes + 2)
-                weights.append(np.log(chance) - np.log1p(-chance))
-                bias = bias + np.log1p(-chance).sum(axis=0)
+                probability = (sums + 1) / (sizes + 2)
+                weights.append(np.log(probability) - np.log1p(-probability))
+                bias = bias + np.log1p(-probability).sum(axis=0)
             else:
                 # One variance for all classes, raised by the mean variance: a wide latent's
                 # faint columns would otherwise count as much as its first.

@@ -36,10 +36,11 @@ class Svm(Classifier):
             model = SVC(kernel="precomputed").fit(gaussian_kernel(features, features, self.gamma_), labels)
         else:
             model = SVC(gamma=self.gamma_, cache_size=1000).fit(features.merged(), labels)
-        owners, duals = labels[model.support_], dense(model.dual_coef_)
+        support_labels, duals = labels[model.support_], dense(model.dual_coef_)
         # libsvm packs each vector's weights against the other classes. Here each pair of classes has a column.
         columns = [
-            np.where(owners == first, duals[second - 1], 0) + np.where(owners == second, duals[first], 0)
+            np.where(support_labels == first, duals[second - 1], 0)
+            + np.where(support_labels == second, duals[first], 0)
             for first, second in combinations(range(len(self.classes_)), 2)
         ]
         self.weights_ = np.stack(columns, axis=1).astype(np.float32)
@@ -56,7 +57,7 @@ class Svm(Classifier):
             [gaussian_kernel(chunk, landmarks, self.gamma_) @ whiten for chunk in features.chunks()]
         )
         problem = LinearProblem(Stacked([mapped]), one_hot(labels, len(self.classes_)), smooth_hinge, scale=1)
-        weights, self.bias_ = problem.solve(strength=1, tolerance=1e-4)
+        weights, self.bias_ = problem.solve(inverse_penalty=1, tolerance=1e-4)
         self.weights_ = solve_triangular(root, weights)
         return rows
 

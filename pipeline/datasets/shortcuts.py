@@ -12,6 +12,10 @@ from pipeline.datasets.copies import words
 # The balanced accuracy at which a rule is an alarm, and the fewest items that can raise one.
 STRENGTH, LEAST_ITEMS = 0.9, 20
 PURITY, CHANCE = 0.95, 1e-6
+LOOKED_FOR = (
+    "The audit looked for one word, a length, a missing text or image, or a habit of style (case, punctuation, "
+    "digits, links) that nearly gives the label."
+)
 
 
 def find_shortcuts(rows: pl.DataFrame, targets: list[str]) -> list[dict[str, Any]]:

@@ -10,7 +10,6 @@ from pipeline.detector.candidates import BASELINE, FUSED, MVIR, PROBE, Shelf
 from pipeline.detector.members import Member, MvirModel, ViewModel
 from pipeline.detector.model import Detector
 from pipeline.detector.stacking import Logs, Stack, choose_threshold, simplest_stack
-from pipeline.detector.stories import find_stories
 from pipeline.errors import UserError
 from pipeline.store.fingerprint import Shared
 from pipeline.store.state import load_state
@@ -21,8 +20,6 @@ from pipeline.studies.results import Outcome, results_folder
 
 # Fewer items with an image than this cannot show whether images help.
 LEAST_WITH_IMAGE = 50
-# The most of the rarest class that one story may hold, so that every fold has some of that class.
-STORY_SHARE = 0.1
 
 
 @dataclass
@@ -45,10 +42,7 @@ class Builder:
         self.inputs: dict[str, Shared] = {}  # what each candidate's classifier reads
 
     def _folds(self, rows: np.ndarray) -> Folds:
-        rarest = np.unique(self.dataset.labels(self.target)[rows], return_counts=True)[1].min()
-        words, groups = self.shelf.features[members.WORDS][rows], self.dataset.items["group"].gather(rows)
-        stories = find_stories(words, groups.rank("dense").to_numpy(), int(STORY_SHARE * rarest))
-        return Folds.of(self.dataset, self.target, rows, self.settings.folds, self.seed, stories)
+        return Folds.of(self.dataset, self.target, rows, self.settings.folds, self.seed)
 
     def _enter(self, models: dict[str, ViewModel]) -> None:
         """Makes them candidates. A penalty is chosen once: choosing it again in each fold takes four times as long."""
@@ -77,8 +71,8 @@ class Builder:
     def _member(self, name: str, folds: Folds) -> Member:
         if not isinstance(network := self.candidates[name], MvirModel):
             return self._refitted(name, folds)
-        whole = {"rows": folds.rows, "labels": folds.labels, "held": folds.rows[:0]}
-        result = self.executor.one(self._mvir_units(network, folds, [whole])[0], "MViR")
+        nothing = np.zeros(len(folds.rows), dtype=bool)
+        result = self.executor.one(self._mvir_units(network, folds, [nothing])[0], "MViR")
         return MvirModel(network.model.from_state(result["model"]), network.probe and self._refitted(PROBE, folds))
 
     def _mvir_candidate(self, probe: ViewModel | None) -> MvirModel | None:
@@ -92,7 +86,7 @@ class Builder:
         model = MViR(**state["settings"] | {"epochs": state["learned"]["epoch_"]})
         return MvirModel(model, probe if self.shelf.study.params.mvir.residual else None)
 
-    def _mvir_units(self, member: MvirModel, folds: Folds, parts: list[dict[str, np.ndarray]]) -> list[Unit]:
+    def _mvir_units(self, member: MvirModel, folds: Folds, held_out: list[np.ndarray]) -> list[Unit]:
         from pipeline.mvir.posts import Posts
         from pipeline.studies.mvir_fitting import fit_mvir
 
@@ -102,6 +96,9 @@ class Builder:
             prior[folds.rows] = self._out_of_fold([PROBE], folds)[PROBE]
         posts = Shared(Posts(self.shelf.features[members.TOKENS], self.shelf.features[members.REGIONS]))
         common = {"model": member.model, "posts": posts, "prior": prior, "hardware": self.executor.hardware}
+        parts = [
+            {"rows": folds.rows[~held], "labels": folds.labels[~held], "held": folds.rows[held]} for held in held_out
+        ]
         return [Unit(fit_mvir, common | part | {"valid": None}) for part in parts]
 
     def _try_candidates(self) -> list[str]:
@@ -118,25 +115,27 @@ class Builder:
                 "was switched off, skipped or failed. Set detector.model to 'auto'."
             )
         if wanted != "auto":
-            text = {name: text[name] for name in (BASELINE, FUSED)[: 1 + (wanted != MVIR)]}
+            kept = [BASELINE] if wanted == MVIR else [BASELINE, FUSED]
+            text = {name: text[name] for name in kept}
             image = {PROBE: network.probe} if network and network.probe else {}
         self._enter(text | image)
         self.logs = self._out_of_fold([*text, *image], self.folds)
         if network:
-            results = self.executor.run(self._mvir_units(network, self.folds, list(self.folds)), "MViR's folds")
+            results = self.executor.run(self._mvir_units(network, self.folds, self.folds.held_out()), "MViR's folds")
             self.candidates[MVIR] = network
             self.logs[MVIR] = self.folds.gather(result["log_probabilities"] for result in results)
         return list(text)
 
     def _stacks(self, text: list[str]) -> dict[str, Stack]:
-        labels, has_image = self.folds.labels, self.dataset.has_image[self.folds.rows]
+        labels, groups, has_image = self.folds.labels, self.folds.groups, self.dataset.has_image[self.folds.rows]
         if self.settings.model != "auto":
             name = MVIR if self.settings.model == MVIR else FUSED
             return {"text": Stack.fit({name: self.logs[name]}, labels)}
-        stacks = {"text": simplest_stack({name: self.logs[name] for name in text}, labels)}
+        stacks = {"text": simplest_stack({name: self.logs[name] for name in text}, labels, groups)}
         enough = has_image.sum() >= LEAST_WITH_IMAGE and len(set(labels[has_image])) == len(self.classes)
         if enough and len(self.logs) > len(text):
-            stack = simplest_stack({name: logs[has_image] for name, logs in self.logs.items()}, labels[has_image])
+            with_image = {name: logs[has_image] for name, logs in self.logs.items()}
+            stack = simplest_stack(with_image, labels[has_image], groups[has_image])
             if not set(stack.weights) <= set(text):
                 stacks["image"] = stack
         return stacks
@@ -152,7 +151,9 @@ class Builder:
         detector, known, test = self._assembled(stacks, self.folds), self.folds.rows, self.dataset.rows["test"]
         unseen = np.empty((len(known), len(self.classes)))
         for stack, rows in detector.route(self.dataset.has_image[known]):
-            unseen[rows] = np.exp(stack.log_probabilities({own: self.logs[own][rows] for own in stack.weights}))
+            unseen[rows] = np.exp(
+                stack.log_probabilities({member: self.logs[member][rows] for member in stack.weights})
+            )
         if detector.fake is not None:
             goals = (self.settings.min_recall, self.settings.min_precision) if name != BASELINE else (None, None)
             detector.threshold = choose_threshold(unseen[:, detector.fake], self.folds.labels == detector.fake, *goals)

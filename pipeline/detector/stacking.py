@@ -38,8 +38,8 @@ class Stack:
 
         def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
             pooled = log_softmax(np.tensordot(point[:members], inputs, 1) + point[members:], axis=1)
-            slopes = np.exp(pooled) - targets
-            gradient = np.concatenate([np.tensordot(inputs, slopes, 2), slopes.sum(axis=0)])
+            residuals = np.exp(pooled) - targets
+            gradient = np.concatenate([np.tensordot(inputs, residuals, 2), residuals.sum(axis=0)])
             return PENALTY * point @ point / 2 - (targets * pooled).sum(), gradient + PENALTY * point
 
         start = np.concatenate([np.full(members, 1 / members), np.zeros(targets.shape[1])])
@@ -48,7 +48,12 @@ class Stack:
         return cls(dict(zip(logs, point[:members].tolist(), strict=True)), point[members:])
 
 
-def simplest_stack(logs: Logs, labels: np.ndarray) -> Stack:
+def _standard_error(values: np.ndarray, groups: np.ndarray) -> float:
+    """Of the mean, where the rows of a group are not independent."""
+    return float(np.linalg.norm(np.bincount(groups, values - values.mean())) / len(values))
+
+
+def simplest_stack(logs: Logs, labels: np.ndarray, groups: np.ndarray) -> Stack:
     """`logs` runs from the simplest member to the costliest. From that end, each is dropped if the loss
     then stays within one standard error of the loss with all of them."""
     stack = Stack.fit(logs, labels)
@@ -57,7 +62,7 @@ def simplest_stack(logs: Logs, labels: np.ndarray) -> Stack:
         if rest := {other: logs[other] for other in stack.weights if other != name}:
             trial = Stack.fit(rest, labels)
             extra = trial.losses(rest, labels) - full
-            if stack.weights[name] == 0 or extra.mean() <= extra.std() / np.sqrt(len(extra)):
+            if stack.weights[name] == 0 or extra.mean() <= _standard_error(extra, groups):
                 stack = trial
     return stack
 

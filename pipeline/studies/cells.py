@@ -34,6 +34,7 @@ def classify(
     """Every representation with every classifier, on each target. A failure is recorded and the rest go on."""
     classifiers, recipe = classifiers or study.params.grid.classifiers, recipe or study.params.grid.recipe
     labels = {target: Shared(study.dataset.labels(target, "train")) for target in targets or study.dataset.targets}
+    groups = Shared(study.dataset.groups("train"))
     outcomes, waiting, units = [], [], []
     for one, target, name in product(representations, labels, classifiers):
         outcome = Outcome(target, one.seed, f"{one.name}/{name}", one.settings | {"classifier": name})
@@ -43,7 +44,8 @@ def classify(
             outcome.error = one.features.reason
         else:
             classifier = make_classifier(name, recipe=recipe, seed=one.seed)
-            units.append(Unit(fit_cell, {"classifier": classifier, "features": one.features, "labels": labels[target]}))
+            data = {"features": one.features, "labels": labels[target], "groups": groups}
+            units.append(Unit(fit_cell, {"classifier": classifier} | data))
             waiting.append(outcome)
     for outcome, result in zip(waiting, study.executor.run(units, title, light=True, tolerant=True), strict=True):
         if isinstance(result, Failure):

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from sklearn.base import clone
+
 from pipeline.autoencoders.autoencoder import Autoencoder, Views
 from pipeline.autoencoders.spectral import Axes
 from pipeline.device import Hardware
@@ -16,11 +18,11 @@ def fit_autoencoder(
     model: Autoencoder, views: dict[str, Views], names: list[str], axes: Axes | None, hardware: Hardware, keep: bool
 ) -> dict[str, Any]:
     """Each split's latents. With `keep`, the fitted model too."""
-    own = {split: {name: views[split][name] for name in names} for split in views}
-    model = model.from_state(model.state())
-    if model.latent * sum(view.shape[1] for view in own["train"].values()) >= HUGE:
+    chosen = {split: {name: views[split][name] for name in names} for split in views}
+    model = clone(model)
+    if model.latent * sum(view.shape[1] for view in chosen["train"].values()) >= HUGE:
         spare_memory()
     with progress(f"{type(model).__name__}-{model.latent}", model.epochs, "epoch") as bar:
-        model.fit(own["train"], valid=own["valid"], axes=axes, hardware=hardware, on_epoch=bar.update)
-    latents = {split: model.transform(part) for split, part in own.items()}
+        model.fit(chosen["train"], valid=chosen["valid"], axes=axes, hardware=hardware, on_epoch=bar.update)
+    latents = {split: model.transform(part) for split, part in chosen.items()}
     return {"latents": latents, "curve": model.curve_, "model": model.state() if keep else None}

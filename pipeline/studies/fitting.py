@@ -1,29 +1,39 @@
 """The units that fit a classifier. They are apart from the studies so that editing a study reruns no cell."""
 
 import numpy as np
+from sklearn.base import clone
 
 from pipeline.classifiers.classifier import Classifier
 from pipeline.fitted import State
 from pipeline.matrices import Stacked
 
 
-def fit_cell(classifier: Classifier, features: dict[str, Stacked], labels: np.ndarray) -> dict[str, np.ndarray]:
-    """It is given the training labels and no others."""
-    fitted = classifier.from_state(classifier.state()).fit(features["train"], labels)
+def fit_cell(
+    classifier: Classifier, features: dict[str, Stacked], labels: np.ndarray, groups: np.ndarray
+) -> dict[str, np.ndarray]:
+    """It is given the training labels and groups, and no others."""
+    fitted = clone(classifier).fit(features["train"], labels, groups)
     return {split: fitted.predict(features[split]).astype(np.int16) for split in ("valid", "test")}
 
 
 def fit_fold(
-    classifier: Classifier, features: Stacked, rows: np.ndarray, labels: np.ndarray, held: np.ndarray, classes: int
+    classifier: Classifier,
+    features: Stacked,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+    held: np.ndarray,
+    classes: int,
 ) -> np.ndarray:
     """Learns from `rows`, and gives the log-probabilities of the `held` rows."""
-    fitted = classifier.from_state(classifier.state()).fit(features[rows], labels)
-    return fitted.log_probabilities(features[held], classes)
+    return clone(classifier).fit(features[rows], labels, groups).log_probabilities(features[held], classes)
 
 
-def fit_final(classifier: Classifier, features: Stacked, rows: np.ndarray, labels: np.ndarray) -> State:
-    return classifier.from_state(classifier.state()).fit(features[rows], labels).state()
+def fit_final(
+    classifier: Classifier, features: Stacked, rows: np.ndarray, labels: np.ndarray, groups: np.ndarray
+) -> State:
+    return clone(classifier).fit(features[rows], labels, groups).state()
 
 
-def tune(classifier: Classifier, features: Stacked, rows: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> State:
-    return classifier.tuned(features[rows], labels, folds).state()
+def tune(classifier: Classifier, features: Stacked, rows: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> State:
+    return classifier.tuned(features[rows], labels, groups).state()

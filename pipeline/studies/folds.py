@@ -1,18 +1,20 @@
-"""Predictions for rows that the model did not learn from, with copies kept together."""
+"""Predictions for rows that the model did not learn from, with stories kept together."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 
+from pipeline.classifiers.classifier import Classifier
+from pipeline.classifiers.groups import grouped_folds
 from pipeline.datasets.dataset import Dataset
-from pipeline.datasets.splits import draw
 from pipeline.matrices import Stacked
 from pipeline.store.fingerprint import Shared
 from pipeline.store.units import Unit
 from pipeline.studies.fitting import fit_final, fit_fold, tune
+
+EVERY_ROW = slice(None)
 
 
 @dataclass
@@ -21,40 +23,41 @@ class Folds:
 
     rows: np.ndarray
     labels: np.ndarray  # of `rows`
+    groups: np.ndarray  # of `rows`
     numbers: np.ndarray  # each row's fold
     classes: int
 
     @classmethod
-    def of(
-        cls, dataset: Dataset, target: str, rows: np.ndarray, count: int, seed: int, stories: np.ndarray | None = None
-    ) -> Self:
-        """`stories` numbers sets of whole groups, to be kept together as well."""
-        groups = dataset.items["group"].gather(rows)
-        if stories is not None:
-            groups = groups.to_frame().select(pl.col("group").min().over(pl.Series(stories))).to_series()
-        ranks = np.unique([draw(seed, "fold", group) for group in groups], return_inverse=True)[1]
-        return cls(rows, dataset.labels(target)[rows], ranks % count, len(dataset.targets[target]))
+    def of(cls, dataset: Dataset, target: str, rows: np.ndarray, count: int, seed: int) -> Self:
+        labels, groups = dataset.labels(target)[rows], dataset.items["group"].gather(rows).rank("dense").to_numpy()
+        return cls(rows, labels, groups, grouped_folds(labels, groups, count, seed), len(dataset.targets[target]))
 
-    def __iter__(self) -> Iterator[dict[str, np.ndarray]]:
-        for held in (self.numbers == number for number in np.unique(self.numbers)):
-            yield {"rows": self.rows[~held], "labels": self.labels[~held], "held": self.rows[held]}
+    def held_out(self) -> list[np.ndarray]:
+        """For each fold, a mask over `rows`."""
+        return [self.numbers == number for number in np.unique(self.numbers)]
 
-    def units(self, classifier: Any, features: Shared[Stacked]) -> list[Unit]:
-        common = {"classifier": classifier, "features": features, "classes": self.classes}
-        return [Unit(fit_fold, common | fold) for fold in self]
+    def _training(self, classifier: Classifier, features: Shared[Stacked], kept: np.ndarray | slice) -> dict[str, Any]:
+        data = {"rows": self.rows[kept], "labels": self.labels[kept], "groups": self.groups[kept]}
+        return {"classifier": classifier, "features": features} | data
 
-    def _whole(self, classifier: Any, features: Shared[Stacked]) -> dict[str, Any]:
-        return {"classifier": classifier, "features": features, "rows": self.rows, "labels": self.labels}
+    def units(self, classifier: Classifier, features: Shared[Stacked]) -> list[Unit]:
+        return [
+            Unit(
+                fit_fold,
+                self._training(classifier, features, ~held) | {"held": self.rows[held], "classes": self.classes},
+            )
+            for held in self.held_out()
+        ]
 
-    def tuning_unit(self, classifier: Any, features: Shared[Stacked]) -> Unit:
-        return Unit(tune, self._whole(classifier, features) | {"folds": self.numbers})
+    def tuning_unit(self, classifier: Classifier, features: Shared[Stacked]) -> Unit:
+        return Unit(tune, self._training(classifier, features, EVERY_ROW))
 
-    def final_unit(self, classifier: Any, features: Shared[Stacked]) -> Unit:
-        return Unit(fit_final, self._whole(classifier, features))
+    def final_unit(self, classifier: Classifier, features: Shared[Stacked]) -> Unit:
+        return Unit(fit_final, self._training(classifier, features, EVERY_ROW))
 
     def gather(self, results: Iterator[np.ndarray]) -> np.ndarray:
         """Takes one result for each fold, and puts them in the order of `rows`."""
         logs = np.empty((len(self.rows), self.classes))
-        for number in np.unique(self.numbers):
-            logs[self.numbers == number] = next(results)
+        for held in self.held_out():
+            logs[held] = next(results)
         return logs

@@ -49,12 +49,19 @@ def _variants(params: Params, part: str, classes: list[str]) -> dict[str, dict[s
     return {f"{value} {part}": {part: value} for value in sorted(getattr(params.mvir_studies, part).values)}
 
 
-def _settings(params: Params, classes: list[str], decision: str = FAKE, **changes: Any) -> dict[str, Any]:
-    alarm = None
-    if FAKE in classes and decision != "mean":
-        alarm = next(number for number, name in enumerate(classes) if (name == FAKE) == (decision == FAKE))
+def _deciding_class(classes: list[str], decision: str) -> int | None:
+    """The class whose highest probability over the views decides. None averages the views."""
+    if FAKE not in classes:
+        return None
+    other = next(name for name in classes if name != FAKE)
+    return {"fake": classes.index(FAKE), "real": classes.index(other), "mean": None}[decision]
+
+
+def _settings(params: Params, classes: list[str], decision: str = "fake", **changes: Any) -> dict[str, Any]:
     usual = params.mvir.model_dump(exclude={"enabled", "residual"})
-    return usual | {"views": params.views, "classes": len(classes), "alarm": alarm} | changes
+    return (
+        usual | {"views": params.views, "classes": len(classes), "alarm": _deciding_class(classes, decision)} | changes
+    )
 
 
 def run_mvir(study: Study, part: str) -> None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from pipeline.device import Hardware
 from pipeline.mvir.model import MViR
@@ -21,7 +22,7 @@ def fit_mvir(
     hardware: Hardware,
 ) -> dict[str, Any]:
     """The model that learned from `rows`, and its log-probabilities for the `held` rows."""
-    model = model.from_state(model.state())
+    model = clone(model)
     with progress("MViR", model.epochs, "epoch") as bar:
         model.fit(posts, rows, labels, valid=valid, prior=prior, hardware=hardware, on_epoch=bar.update)
     logs = model.log_probabilities(posts, held, prior, hardware.device) if len(held) else None

@@ -53,7 +53,9 @@ class Probe:
         dataset = self.study.dataset
         inputs = {"classifier": make_classifier("logistic", seed=seed), "features": self.features}
         rows = {"rows": dataset.rows["train"], "labels": dataset.labels(target, "train"), "held": held_out(self.study)}
-        return Unit(fit_fold, inputs | rows | {"classes": len(dataset.targets[target])})
+        return Unit(
+            fit_fold, inputs | rows | {"groups": dataset.groups("train"), "classes": len(dataset.targets[target])}
+        )
 
     def outcome(self, target: str, seed: int) -> Outcome:
         (logs,) = self.study.executor.run([self._unit(target, seed)], "Probe", light=True)
