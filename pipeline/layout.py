@@ -4,11 +4,13 @@ import os
 from pathlib import Path
 
 PARAMS = Path("params.yaml")
+PRESETS = Path("presets")
 RAW = Path("data/raw")
 PRETRAINED = Path("data/pretrained")
 PREPARED = Path("data/prepared")
 FEATURES = Path("data/features")
 RESULTS = Path("data/results")
+SET_ASIDE = Path("data/set-aside")
 MODELS = Path("models")
 METRICS = Path("metrics")
 
