@@ -3,6 +3,8 @@
 from pkgutil import resolve_name
 from typing import Any
 
+__version__ = "0.2.0"
+
 _PUBLIC = {"Detector": "pipeline.detector.model", "UserError": "pipeline.errors"}
 __all__ = list(_PUBLIC)
 

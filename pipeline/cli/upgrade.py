@@ -1,54 +1,99 @@
-"""veriview upgrade: merges the installed release into a workspace's code."""
+"""veriview upgrade: merges the installed release into a workspace's code.
 
+The release is recorded last, and every step before that can be repeated, so a killed upgrade is simply run again.
+"""
+
+import re
 import subprocess
 import tempfile
-import zipfile
 from argparse import Namespace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pipeline import config, layout
-from pipeline.cli import workspace
+from pipeline import __version__, config, layout
+from pipeline.cli import preset, workspace
 from pipeline.errors import UserError
+
+CONFLICT = re.compile(rb"^(<<<<<<< yours|>>>>>>> release)", re.MULTILINE)
+
+
+@dataclass
+class Plan:
+    written: dict[str, bytes] = field(default_factory=dict)
+    dropped: list[str] = field(default_factory=list)
+    conflicts: list[str] = field(default_factory=list)
+    orphans: list[str] = field(default_factory=list)  # edited by the user, and no longer in the release
 
 
 def run(arguments: Namespace) -> None:
-    values = workspace.read_params()
-    if Path.cwd() == workspace.PACKAGE.parent or not workspace.RELEASE.is_file():
+    values, recorded = workspace.read_params(), workspace.recorded_release()
+    if recorded is None:
         raise UserError("Run the installed `veriview upgrade` in a workspace that `veriview init` made.")
-    with zipfile.ZipFile(workspace.RELEASE) as archive:
-        old = {name: archive.read(name) for name in archive.namelist()}
-    new = workspace.released_code()
-    changed, dropped, clashes = {}, [], []
-    for name in sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name)):
-        yours = Path(name).read_bytes() if Path(name).is_file() else None
-        if name not in new:
-            dropped += [name] if yours == old[name] else []
-        elif yours is None or yours in (old.get(name), new[name]):
-            changed[name] = new[name]
-        else:
-            changed[name], clean = _merge(yours, old.get(name, b""), new[name])
-            clashes += [] if clean else [name]
-    workspace.write_files(Path(), changed)
-    for name in dropped:
+    (number, old), new = recorded, workspace.released_code()
+    yours = {name: Path(name).read_bytes() for name in sorted(old | new) if Path(name).is_file()}
+    marked = [name for name, content in yours.items() if CONFLICT.search(content)]
+    # This release's markers, where it is not yet recorded, are from a run that was killed.
+    merged = [name for name in marked if number != __version__ and f"release {__version__}".encode() in yours[name]]
+    if unresolved := [name for name in marked if name not in merged]:
+        raise UserError(f"The last upgrade is not finished, so nothing was changed. {_resolve(unresolved)}")
+    plan, added = _plan(yours, old, new, merged), _add_parameters(values)
+    workspace.write_files(Path(), plan.written)
+    for name in plan.dropped:
         Path(name).unlink()
-    added = _add_missing(values, config.read_yaml(workspace.TEMPLATE / layout.PARAMS))
     workspace.write_params(values)
-    workspace.record_release(Path(), new)
-    print(f"Updated {len(changed) + len(dropped)} files. New parameters: {', '.join(added) or 'none'}.")
-    if clashes:
-        raise UserError(
-            f"You and the release changed the same lines of {', '.join(clashes)}. Both versions are there, "
-            "between <<<<<<< and >>>>>>>: keep what you want."
+    print(f"Updated {len(plan.written) + len(plan.dropped)} files to Veriview {__version__}. {added}")
+    if plan.orphans:
+        print(
+            f"You edited {', '.join(plan.orphans)}, which this release no longer has. Your copy is still there, but "
+            "the release does not use it: carry your edits over to the code that took its place, then delete it.",
+            flush=True,
         )
+    workspace.record_release(Path(), new)
+    if plan.conflicts:
+        raise UserError(_resolve(plan.conflicts))
+
+
+def _resolve(conflicts: list[str]) -> str:
+    return (
+        f"You and the release changed the same lines of {', '.join(conflicts)}. Both versions are there, "
+        "between <<<<<<< and >>>>>>>: keep what you want, and delete the markers."
+    )
+
+
+def _plan(yours: dict[str, bytes], old: dict[str, bytes], new: dict[str, bytes], merged: list[str]) -> Plan:
+    plan = Plan(conflicts=list(merged))
+    for name in sorted(old | new):
+        if name in merged or new.get(name) in (old.get(name), yours.get(name)):
+            continue
+        edited = name in yours and yours[name] != old.get(name)
+        if name not in new:
+            (plan.orphans if edited else plan.dropped).append(name)
+        elif edited:
+            plan.written[name], clean = _merge(yours[name], old.get(name, b""), new[name])
+            if not clean:
+                plan.conflicts.append(name)
+        else:
+            plan.written[name] = new[name]
+    return plan
 
 
 def _merge(yours: bytes, old: bytes, new: bytes) -> tuple[bytes, bool]:
     with tempfile.TemporaryDirectory() as folder:
-        sides = {"yours": yours, "old": old, "release": new}
+        # Git labels the markers with these names.
+        sides = {"yours": yours, "old": old, f"release {__version__}": new}
         workspace.write_files(Path(folder), sides)
         done = subprocess.run(["git", "merge-file", *sides], cwd=folder)
         return Path(folder, "yours").read_bytes(), done.returncode == 0
+
+
+def _add_parameters(values: Any) -> str:
+    """Fills in what is missing from the preset that the workspace follows, and gives a sentence on it."""
+    presets, released = preset.read_presets(workspace.TEMPLATE), config.read_yaml(workspace.TEMPLATE / layout.PARAMS)
+    followed = preset.nearest(presets, values)
+    preset.apply(presets[followed], released)
+    added = _add_missing(values, released)
+    return f"New parameters: {', '.join(added)}. They follow the {followed} preset." if added else "No new parameters."
 
 
 def _add_missing(yours: Any, released: Any, prefix: str = "") -> list[str]:

@@ -7,9 +7,10 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+from packaging.version import Version
 from ruamel.yaml import YAML
 
-from pipeline import config, layout
+from pipeline import __version__, config, layout
 from pipeline.errors import UserError
 from pipeline.store.atomic import replacing, write_text
 
@@ -18,7 +19,10 @@ PACKAGE = Path(__file__).parents[1]
 TEMPLATE = PACKAGE / "_template" if (PACKAGE / "_template").is_dir() else PACKAGE.parent
 CODE = ("dvc.yaml", "presets", "stages", ".dvcignore", ".gitignore", "data/pretrained/.gitignore")
 # The code as it was last copied in, so that `upgrade` can tell the user's edits from ours.
-RELEASE = Path(".veriview/release.zip")
+# The archive's comment is the release's number.
+RELEASE = Path(".veriview/code.zip")
+# Where 0.1.0 keeps it, with no number. Its `upgrade` refuses a workspace without this file, so it downgrades none.
+FIRST_RELEASE = Path(".veriview/release.zip")
 
 
 def released_code() -> dict[str, bytes]:
@@ -41,8 +45,40 @@ def write_files(root: Path, files: dict[str, bytes]) -> None:
 
 def record_release(root: Path, code: dict[str, bytes]) -> None:
     with replacing(root / RELEASE) as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.comment = __version__.encode()
         for name, content in code.items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    (root / FIRST_RELEASE).unlink(missing_ok=True)
+
+
+def recorded_release() -> tuple[str, dict[str, bytes]] | None:
+    """The number and code of the release that the workspace last took in. None where its own code is running."""
+    record = next((path for path in (RELEASE, FIRST_RELEASE) if path.is_file()), None)
+    if record is None or Path.cwd().samefile(PACKAGE.parent):
+        return None
+    try:
+        with zipfile.ZipFile(record) as archive:
+            number, code = (
+                archive.comment.decode() or "0.1.0",
+                {name: archive.read(name) for name in archive.namelist()},
+            )
+    except zipfile.BadZipFile:
+        raise UserError(f"{record} is damaged. Restore it with `git checkout {record}`.") from None
+    if Version(number) > Version(__version__):
+        raise UserError(
+            f"This workspace is from Veriview {number}, and the installed one is {__version__}. "
+            f"Install {number} or later."
+        )
+    return number, code
+
+
+def require_upgraded() -> None:
+    """For a command that writes what the workspace's own code will have to read."""
+    if (recorded := recorded_release()) and recorded[0] != __version__:
+        raise UserError(
+            f"This workspace's code is from Veriview {recorded[0]}, and the installed one is {__version__}. "
+            "Run `veriview upgrade` first: it keeps your data and your edits."
+        )
 
 
 def tool(*words: str | Path, folder: Path = Path()) -> None:
