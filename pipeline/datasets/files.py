@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 
 from pipeline.datasets.archives import extract, is_archive
-from pipeline.datasets.readers.cells import SPLIT_NAMES
 from pipeline.datasets.readers.locate import files_below
+from pipeline.datasets.split_names import SPLIT_NAMES
 from pipeline.datasets.tables.formats import SUFFIXES
 from pipeline.errors import UserError
 

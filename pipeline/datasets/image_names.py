@@ -6,19 +6,24 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from pipeline.datasets.labels import BLANKS
 
-SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".avif"}
+# Found, so that the user is told why they are not read.
+HEIC = {".heic", ".heif"}
+SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".avif"} | HEIC
+URL_PATH = re.compile(r"(?:https?|file)://[^/?#]*([^?#]*)")
+# What labelling tools and upload forms put before a file's own name.
+UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(?:-?[0-9a-f]{4}){0,6}[-_]")
 _AFTER_SUFFIX = "|".join(f"(?<={re.escape(suffix)})" for suffix in SUFFIXES)
 SEPARATORS = re.compile(rf"[;|,\n]|(?:{_AFTER_SUFFIX})\s+", re.IGNORECASE)
 
 
 def stored_name(name: str) -> str:
     """The name as a relative path that stays inside its folder. `add` keeps the image under it."""
-    if re.match(r"(https?|file)://", name):
-        name = unquote(urlsplit(name).path)
+    if url := URL_PATH.match(name):
+        name = unquote(url[1])
     parts = name.replace("\\", "/").replace(":", "").split("/")
     # Git and DVC give dot files a meaning of their own.
     return "/".join(re.sub(r"^\.", "_.", part) for part in parts if part not in ("", "."))
@@ -44,7 +49,12 @@ class ImageFinder:
         return found
 
     def one(self, name: str) -> Path | None:
-        return self._by_path(name) or self._by_ending(name)
+        return self._by_path(name) or self._by_ending(name) or self._before_upload(name)
+
+    def _before_upload(self, name: str) -> Path | None:
+        own, prefixed = UPLOAD_PREFIX.subn("", stored_name(name).rpartition("/")[2])
+        # In a dataset's own folder each image is kept under the whole name that its row gave.
+        return self._by_ending(own) if prefixed and not self.contained else None
 
     def _by_path(self, name: str) -> Path | None:
         forms = [stored_name(name)] if self.contained else [name.replace("\\", "/"), stored_name(name)]
@@ -62,6 +72,7 @@ class ImageFinder:
             for parents, path in self._index.get(file) or self._index.get(stem, [])
             if all(ours == theirs for ours, theirs in zip(reversed(folders), reversed(parents), strict=False))
         ]
+        matches = [match for match in matches if match[1].suffix.lower() not in HEIC] or matches
         best = [path for agreement, path in matches if agreement == max(matches)[0]] if len(matches) < 100 else []
         return best[0] if len(best) == 1 else None
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from pipeline.config import Source
 from pipeline.datasets import labels
-from pipeline.datasets.readers.cells import SPLIT_NAMES
+from pipeline.datasets.readers.cells import open_table
+from pipeline.datasets.split_names import SPLIT_NAMES
 from pipeline.datasets.tables.table import Table, cell_text
 from pipeline.errors import UserError
 
@@ -48,3 +49,8 @@ def _suggestion(files: list[Path], source: Source, name: str) -> str:
     command = ["veriview", "add", name, *map(str, files[:4]), *flags, "--label", (source.label or [names[label]])[0]]
     lines = [f"  {number + 1}. {names[number][:40]!r}, such as {columns[number][0][:60]!r}" for number in numbers]
     return "\n".join([f"Say which columns to read. {files[0].name} has:", *lines[:60], f"Try: {shlex.join(command)}"])
+
+
+def reading_notes(files: list[Path], source: Source) -> list[str]:
+    """What the user should know of how the files are read."""
+    return [note for file in files if source.text for note in open_table(file, source).notes]

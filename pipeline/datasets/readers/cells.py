@@ -1,20 +1,20 @@
 """From a table's cells, or a text file, to rows."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from pipeline.config import Source
 from pipeline.datasets import labels
 from pipeline.datasets.image_names import ImageFinder
+from pipeline.datasets.readers.values import TEXT_WORDS, Votes, as_images, as_name, as_text, named_labels, narrowed
 from pipeline.datasets.rows import Row, join_text
+from pipeline.datasets.split_names import SPLIT_NAMES, split_in, without_split
+from pipeline.datasets.tables.contents import uncompressed_name
 from pipeline.datasets.tables.delimited import read_text
-from pipeline.datasets.tables.table import Table, cell_text
+from pipeline.datasets.tables.table import Table
 from pipeline.errors import UserError
 
-SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test", "": ""}
-SPLIT_NAMES |= dict.fromkeys(("valid", "validation", "validate", "val", "dev"), "valid")
 ROLES = ("id", "split", "group", "date")
 
 
@@ -23,53 +23,54 @@ def open_table(path: Path, source: Source) -> Table:
     return Table(path, wanted, sheet=source.sheet, encoding=source.encoding, language=source.language)
 
 
-def _name(cell: str) -> str:
-    """A column of whole numbers is often saved as 12.0 once one of its cells is blank."""
-    return re.sub(r"^(\d+)\.0$", r"\1", cell)
-
-
-def _votes(cells: Iterable[str]) -> list[str]:
-    return [label for cell in cells if (label := labels.tidy(cell))]
-
-
 def read_table(table: Table, source: Source, finder: ImageFinder | None) -> Iterator[tuple[Row, list[Any]]]:
     """Each row with its cells. Its votes are tidy labels, and not yet a class."""
-    texts, votes, images = ([*map(table.position, names)] for names in (source.text, source.label, source.image))
-    positions = {role: table.position(name) for role in ROLES if (name := getattr(source, role))}
-    for row in table:
-        origin = f"{table.path.name}:{row.line}"
-        cell = {role: cell_text(row.cells[position]).strip() for role, position in positions.items()}
-        split = SPLIT_NAMES.get(cell.get("split", "").casefold())
-        if split is None and not row.problem:
-            raise UserError(f"{origin}: the split is {cell['split']!r}. Write train, valid or test.")
-        yield (
-            Row(
-                origin,
-                join_text(cell_text(row.cells[position]) for position in texts),
-                votes=_votes(cell_text(row.cells[position]) for position in votes),
-                images={
-                    name: path
-                    for position in images
-                    if finder and not row.problem
-                    for name, path in finder.find(cell_text(row.cells[position])).items()
-                },
-                split=split or "",
-                problem=row.problem,
-                id=_name(cell.get("id", "")),
-                group=_name(cell.get("group", "")),
-                date=cell.get("date", ""),
-            ),
-            row.cells,
-        )
+    texts = [narrowed(table, name, TEXT_WORDS) for name in source.text]
+    voters = [Votes(table, name, source) for name in source.label]
+    images = [table.field(name) for name in source.image]
+    roles = {role: table.field(name) for role in ROLES if (name := getattr(source, role))}
+    file_name, is_scored = table.path.name, table.has("prediction")
+    for record in table:
+        cells, origin = record.cells, f"{file_name}:{record.line}"
+        row = Row(origin, join_text([as_text(field.values(cells), is_scored) for field in texts]))
+        row.problem, row.votes = record.problem, [vote for voter in voters for vote in voter.of(cells, origin)]
+        for role, field in roles.items():
+            values = field.values(cells)
+            setattr(row, role, as_text(values).strip() if role == "date" else as_name(values))
+        if row.split:
+            row.split = _split(row)
+        if images and finder and not row.problem:
+            row.images = as_images([value for field in images for value in field.values(cells)], finder)
+        yield row, cells
+
+
+def _split(row: Row) -> str:
+    split = SPLIT_NAMES.get(row.split.casefold()) or split_in(row.split)
+    if not split and not row.problem:
+        raise UserError(f"{row.origin}: the split is {row.split[:40]!r}. Write train, valid or test.")
+    return split
+
+
+def label_by_name(path: Path, source: Source, is_one_item: bool) -> str | None:
+    """A table's name less its split, as in fake_train.csv. Its folder's, if the file is one item or only that fits."""
+    stem, folder = uncompressed_name(path).stem, labels.tidy(path.parent.name)
+    if is_one_item:
+        return folder
+    whole, short = labels.tidy(stem), labels.tidy(without_split(stem))
+    named = (named_labels(source) | {labels.FAKE, labels.REAL}) - {None}
+    return next((label for label in (whole, short, folder) if label in named), short or folder)
 
 
 def read_file(path: Path, source: Source, finder: ImageFinder | None) -> Iterator[Row]:
-    """With no text column, the file is one text and its folder the label. With no label column, its name is."""
-    if not source.text:
+    """With no text column, the file is one text. With no label column, its name or its folder's is the label."""
+    if source.text:
+        table = open_table(path, source)
+        rows, is_one_item = (row for row, _ in read_table(table, source, finder)), table.is_one_item
+    else:
         text = join_text([read_text(path, source.encoding, source.language)])
-        yield Row(f"{path.parent.name}/{path.name}", text, votes=_votes([path.parent.name]))
-        return
-    for row, _ in read_table(open_table(path, source), source, finder):
-        if not source.label:
-            row.votes = _votes([path.stem])
+        rows, is_one_item = (row for row in [Row(f"{path.parent.name}/{path.name}", text)]), True
+    label = None if source.label else label_by_name(path, source, is_one_item)
+    for row in rows:
+        if label:
+            row.votes = [label]
         yield row

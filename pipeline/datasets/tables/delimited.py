@@ -3,38 +3,23 @@
 import csv
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import islice
 from pathlib import Path
 
-from bs4 import UnicodeDammit
-
-from pipeline.datasets import limits
-from pipeline.errors import UserError
+from pipeline.datasets.tables.contents import decode, read_bytes
 
 # The last is in no text, and so reads a table of one column.
 DELIMITERS = (",", "\t", ";", "|", "\uffff")
-# What programs save a language in when they do not save Unicode.
-LEGACY_ENCODINGS = {"zh": "gb18030", "ja": "cp932", "ko": "cp949", "ar": "cp1256", "tr": "cp1254"}
-LEGACY_ENCODINGS |= dict.fromkeys(("ru", "uk", "bg"), "cp1251") | dict.fromkeys(("pl", "cs", "hu"), "cp1250")
+SAMPLE_ROWS = 200
 LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 csv.field_size_limit(2**31 - 1)
 
 
 def read_text(path: Path, encoding: str | None = None, language: str = "en") -> str:
-    if path.stat().st_size > limits.TEXT_FILE_BYTES:
-        raise UserError(f"{path} is over {limits.TEXT_FILE_BYTES >> 30} GB. Split it, or save it as Parquet.")
-    data = path.read_bytes()
-    if encoding:
-        try:
-            return data.decode(encoding).removeprefix("\ufeff")
-        except (LookupError, UnicodeError) as error:
-            raise UserError(f"{path} cannot be read with --encoding {encoding}: {error}.") from None
-    likely = ["utf-8", LEGACY_ENCODINGS.get(language, "cp1252"), "latin-1"]
-    text = UnicodeDammit(data, user_encodings=likely).unicode_markup or ""
-    if "\0" in text[:8]:
-        raise UserError(f"{path} is not text in a known encoding. Name one, as in --encoding utf-16-le.")
-    return text
+    return decode(read_bytes(path), path, encoding, language).text
 
 
 def lines(text: str) -> Iterator[str]:
@@ -68,11 +53,14 @@ def records(text: str, delimiter: str, quoted: bool = True) -> Iterator[tuple[in
     if not quoted:
         yield from enumerate((_plain(line, delimiter) for line in source), start=1)
         return
-    number = 1
+    number, sample = 1, cache(lambda: _first_records(text, delimiter))
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=delimiter, strict=True, skipinitialspace=True):
-                yield number, cells
+                if len(taken) > 1 and _are_rows(taken, cells, delimiter, sample):
+                    yield from enumerate((_plain(line, delimiter) for line in taken), start=number)
+                else:
+                    yield number, cells
                 number += len(taken)
                 taken.clear()
             return
@@ -81,6 +69,26 @@ def records(text: str, delimiter: str, quoted: bool = True) -> Iterator[tuple[in
             number += 1
             returned.extendleft(reversed(taken[1:]))
             taken.clear()
+
+
+def _first_records(text: str, delimiter: str) -> list[list[str]]:
+    return list(islice(csv.reader(lines(text), delimiter=delimiter), SAMPLE_ROWS))
+
+
+def _are_rows(taken: list[str], cells: list[str], delimiter: str, sample: Callable[[], list[list[str]]]) -> bool:
+    """Whether what reads as one record is rows between two stray quotes.
+
+    Then each line has all its cells, and in some other column they hold what whole rows do, such as labels.
+    """
+    if any(line.count(delimiter) != len(cells) - 1 for line in taken if line.strip()):
+        return False
+    rows = [_plain(line, delimiter) for line in taken if line.strip()]
+    for position, cell in enumerate(cells):
+        if "\n" not in cell and "\r" not in cell:
+            usual = {cell, *(other[position] for other in sample() if len(other) == len(cells))} - {""}
+            if sum(row[position] in usual for row in rows) >= max(2, len(rows) / 2):
+                return True
+    return False
 
 
 def _with_stray_quotes(line: str, delimiter: str) -> list[str]:

@@ -1,49 +1,23 @@
 """A table's header and rows, whatever the format and whatever stands above the header."""
 
-import json
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pipeline.datasets import limits
 from pipeline.datasets.tables import delimited
-from pipeline.datasets.tables.formats import Grid, grids
+from pipeline.datasets.tables.delimited import SAMPLE_ROWS
+from pipeline.datasets.tables.fields import Field, beginnings, cell_text, column_key, find_column, leaves
+from pipeline.datasets.tables.formats import Opened, open_file
+from pipeline.datasets.tables.grid import Grid
+from pipeline.datasets.tables.objects import grid_of
 from pipeline.errors import UserError, choices
 
-SAMPLE_ROWS = 200
-
-
-def cell_text(value: Any) -> str:
-    if value is None or value != value:  # NaN is how pandas writes a blank
-        return ""
-    if isinstance(value, list | tuple | dict):
-        return json.dumps(value, ensure_ascii=False, default=str) if value else ""
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-
-
-def column_key(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", name.casefold())
-
-
-def find_column(columns: Sequence[str], name: str, where: object) -> int:
-    """By exact name, by name regardless of case and spacing, or by number from 1."""
-    for same in (name.__eq__, lambda column: column_key(column) == column_key(name)):
-        found = [position for position, column in enumerate(columns) if same(column)]
-        if len(found) == 1:
-            return found[0]
-        if found:
-            numbers = " and ".join(str(position + 1) for position in found)
-            raise UserError(f"Columns {numbers} of {where} are all called {name!r}. Rename all but one.")
-    if name.isdecimal() and 1 <= int(name) <= len(columns):
-        return int(name) - 1
-    raise UserError(f"{where} has no column {name!r}. {choices(name, (column[:40] for column in columns))}")
+__all__ = ["Table", "TableRow", "cell_text", "column_key", "find_column"]
 
 
 @dataclass
@@ -66,11 +40,11 @@ class _Reading:
     @classmethod
     def of(cls, grid: Grid, wanted: Sequence[str]) -> "_Reading":
         if grid.columns is not None:
-            return cls(grid, 0, grid.columns, len(wanted), 1)
+            return cls(grid, 0, grid.columns, _count_found(wanted, grid.columns), 1)
         rows = [(line, [cell_text(cell).strip() for cell in cells]) for line, cells in _sample(grid)]
         if not rows:
             return cls(grid, 0, [], -1, 0)
-        keys = {column_key(name) for name in wanted if not name.isdecimal()}
+        keys = {column_key(start) for name in wanted if not name.isdecimal() for start in beginnings(name)}
         usual = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
 
         def fit(row: tuple[int, list[str]]) -> tuple[int, bool]:
@@ -89,7 +63,14 @@ class _Reading:
     @property
     def rank(self) -> tuple[int, bool, float, bool]:
         splits = len(self.columns) > 1 and (self.found > 0 or self.regularity > 0.8)
+        if self.grid.columns is not None:
+            return self.found, True, 1, False
         return self.found, splits, self.regularity, self.grid.delimiter in ("\t", delimited.DELIMITERS[-1])
+
+
+def _count_found(wanted: Sequence[str], columns: Sequence[str]) -> int:
+    keys = set(map(column_key, columns))
+    return sum(any(column_key(start) in keys for start in beginnings(name)) for name in wanted)
 
 
 def _sample(grid: Grid) -> Iterator[tuple[int, Sequence[Any]]]:
@@ -107,6 +88,8 @@ def _looks_like_header(first: list[str], rows: list[tuple[int, list[str]]], want
 
 
 class Table:
+    """Its rows hold the top-level cells in their own types. `field` reads what is nested in them."""
+
     def __init__(
         self,
         path: Path,
@@ -117,31 +100,69 @@ class Table:
         language: str = "en",
         required: bool = True,
     ) -> None:
-        self.path = path
-        readings = [_Reading.of(grid, wanted) for grid in grids(path, sheet, encoding, language)]
-        best = max(readings, key=lambda reading: reading.rank)
-        if not best.columns:
+        self._choose(path, open_file(path, wanted, sheet, encoding, language), wanted)
+        if not self.columns:
             raise UserError(f"{path} is empty: it has no rows.")
+        for name in wanted if required else ():
+            self.field(name)
+
+    @classmethod
+    def of_records(cls, records: Iterable[Mapping[Any, Any]], where: str) -> Self:
+        """One row for each record, blank ones too. `where` names them in messages."""
+        table, numbered = cls.__new__(cls), list(enumerate(records, start=1))
+        table._choose(Path(where), Opened([grid_of(numbered.__iter__, (), size=len(numbered))]), ())
+        table._keeps_blanks = True
+        return table
+
+    def _choose(self, path: Path, opened: Opened, wanted: Sequence[str]) -> None:
+        readings = [_Reading.of(grid, wanted) for grid in opened.grids]
+        best = max(readings, key=lambda reading: reading.rank)
         rivals = [str(other.grid.sheet) for other in readings if other.grid.sheet and other.found == best.found]
-        if len(rivals) > 1 and (best.found or wanted):
+        if best.grid.sheet and len(rivals) > 1 and best.found >= 0 and (best.found or wanted):
             raise UserError(f"{path} has several sheets that could be meant: {', '.join(rivals)}. Add --sheet.")
-        self._grid, self._header_line = best.grid, best.header_line
-        self._header = best.columns
+        self.path, self.notes, self.is_garbled = path, opened.notes, opened.is_garbled
+        self._grid, self._header_line, self._header = best.grid, best.header_line, best.columns
+        self._keeps_blanks = False
         self.columns = [name or str(position + 1) for position, name in enumerate(best.columns)]
+        self.schema, self.label_names = best.grid.schema, best.grid.label_names
+        self.sheet, self.is_one_item = best.grid.sheet, best.grid.is_one_item
         if self._grid.delimiter and delimited.is_unquoted(self._grid.text, self._grid.delimiter, len(self.columns)):
             self._grid.records = partial(delimited.records, self._grid.text, self._grid.delimiter, quoted=False)
-        for name in wanted if required else ():
-            self.position(name)
+
+    def field(self, name: str) -> Field:
+        """A column, or by a dotted name something inside one."""
+        start = next((start for start in beginnings(name) if self._has_column(start)), name)
+        field = Field(name, find_column(self.columns, start, self.path), tuple(name[len(start) :].split(".")[1:]))
+        if field.keys and not any(field.values(row.cells) for row in self):
+            inside = leaves(start, (cells[field.position] for cells in self.sample))
+            if inside:
+                raise UserError(f"{self.path} has no field {name!r}. {choices(name, islice(inside, 60))}")
+        return field
 
     def position(self, name: str) -> int:
-        return find_column(self.columns, name, self.path)
+        """Of the top-level column that holds it."""
+        return self.field(name).position
+
+    def has(self, name: str) -> bool:
+        if "." not in name:
+            return self._has_column(name)
+        try:
+            self.field(name)
+        except UserError:
+            return False
+        return True
+
+    def _has_column(self, name: str) -> bool:
+        return column_key(name) in map(column_key, self.columns)
+
+    @cached_property
+    def sample(self) -> list[list[Any]]:
+        """The cells of the first rows."""
+        return [row.cells for row in islice(self, SAMPLE_ROWS) if not row.problem]
 
     def estimated_rows(self) -> int:
         """For a progress bar. Line breaks inside cells make it too high."""
         return self._grid.size or self._grid.text.count("\n")
-
-    def has(self, name: str) -> bool:
-        return column_key(name) in map(column_key, self.columns)
 
     def __iter__(self) -> Iterator[TableRow]:
         """Rows with one cell for each column. Blank rows and repeats of the header are passed over."""
@@ -152,12 +173,20 @@ class Table:
             if isinstance(cells, str):
                 yield TableRow(line, [None] * width, cells)
                 continue
-            texts = [cell_text(cell).strip() for cell in cells]
-            if not any(texts) or (self._header_line and width > 1 and texts == self._header):
+            if not (any(map(_is_filled, cells)) or self._keeps_blanks) or self._repeats_header(cells):
                 continue
             problem = None
-            if any(texts[width:]):
+            if any(map(_is_filled, cells[width:])):
                 problem = "more cells than columns: a delimiter inside a cell needs quotes around the cell"
-            elif max(map(len, texts)) > limits.FIELD_CHARACTERS:
+            elif any(isinstance(cell, str) and len(cell) > limits.FIELD_CHARACTERS for cell in cells):
                 problem = f"a cell is over {limits.FIELD_CHARACTERS:,} characters"
             yield TableRow(line, [*cells[:width], *[None] * (width - len(cells))], problem)
+
+    def _repeats_header(self, cells: Sequence[Any]) -> bool:
+        if not self._header_line or not 1 < len(cells) == len(self._header):
+            return False
+        return all(cell_text(cell).strip() == name for cell, name in zip(cells, self._header, strict=True))
+
+
+def _is_filled(cell: Any) -> bool:
+    return bool(cell if isinstance(cell, bytes | list | dict) else cell_text(cell).strip())

@@ -1,0 +1,99 @@
+"""A workbook's sheets, with each cell in the type that it has there."""
+
+import io
+import re
+import zipfile
+import zlib
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from pipeline.datasets import limits
+from pipeline.datasets.tables.grid import Grid
+from pipeline.errors import UserError, choices, reason
+
+SUFFIXES = {".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"}
+FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,7})"[^>/]*>')
+# How fastexcel writes, as text, the cells that are not.
+NUMBER_OR_BOOLEAN = r"^(-?\d+(\.\d+)?|true|false)$"
+ROUNDED = r"^-?(0|\d+\.\d+)$"
+MOMENT = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$"
+EXACT_DIGITS = 15
+DAY_OF_BARE_TIMES = date(1899, 12, 31)
+
+
+def sheets(data: bytes, path: Path, sheet: str | None) -> list[Grid]:
+    import fastexcel
+
+    try:
+        _require_compact(data, path)
+        book = fastexcel.read_excel(data)
+        if sheet and sheet not in book.sheet_names:
+            raise UserError(f"{path} has no sheet {sheet!r}. {choices(sheet, book.sheet_names)}")
+        return [_grid(book, name) for name in ([sheet] if sheet else book.sheet_names)]
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
+        raise UserError(f"{path} is not a readable workbook ({reason(error)}). Save it again.") from None
+
+
+def _require_compact(data: bytes, path: Path) -> None:
+    """fastexcel takes memory for every cell up to the last row and column, filled or not."""
+    if not zipfile.is_zipfile(io.BytesIO(data)):
+        return
+    with zipfile.ZipFile(io.BytesIO(data)) as book:
+        if sum(member.file_size for member in book.infolist()) > limits.TEXT_FILE_BYTES:
+            raise UserError(f"{path} unpacks to over {limits.TEXT_FILE_BYTES >> 30} GB. Save it as Parquet.")
+        for member in (name for name in book.namelist() if "worksheets/" in name):
+            if not (cells := FILLED_CELL.findall(book.read(member))):
+                continue
+            last_row = int(cells[-1][1])
+            width, last_column = max((_column_number(name), name.decode()) for name in {name for name, _ in cells})
+            if width * last_row > max(limits.SHEET_CELLS, 10 * len(cells)):
+                raise UserError(
+                    f"{path} has a stray cell: a sheet with {len(cells):,} filled cells reaches "
+                    f"{last_column}{last_row}. Delete the rows and columns beyond the table, or copy the table "
+                    "to a new workbook."
+                )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _grid(book: Any, name: str) -> Grid:
+    load = partial(book.load_sheet, name, header_row=None, skip_rows=0)
+    texts = load(dtypes="string").to_polars()
+    if texts.is_empty():
+        return Grid(lambda: iter(()), sheet=name)
+    filled = texts.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    texts = texts.filter(filled)
+
+    def as_type(dtype: str, pattern: str) -> dict[int, pl.Series]:
+        """fastexcel gives a column one type, so columns are loaded again in each type that their texts suggest."""
+        positions = [position for position, column in enumerate(texts) if column.str.contains(pattern).any()]
+        again = load(dtypes=dtype, use_columns=positions).to_polars().filter(filled) if positions else []
+        return dict(zip(positions, again, strict=True))
+
+    columns = [column.to_list() for column in texts]
+    # Only numbers and booleans can be loaded as booleans: the text "007" cannot.
+    for position, truths in as_type("boolean", NUMBER_OR_BOOLEAN).items():
+        for row in truths.is_not_null().arg_true().to_list():
+            columns[position][row] = _number_or_boolean(columns[position][row])
+    for position, numbers in as_type("float", ROUNDED).items():
+        for row, number in enumerate(numbers.to_list()):
+            if type(columns[position][row]) in (int, float) and number != columns[position][row]:
+                columns[position][row] = number
+    for position, moments in as_type("datetime", MOMENT).items():
+        for row, moment in enumerate(moments.to_list()):
+            if moment and isinstance(columns[position][row], str):
+                columns[position][row] = moment.time() if moment.date() == DAY_OF_BARE_TIMES else moment
+    lines = (filled.arg_true() + 1).to_list()
+    return Grid(lambda: zip(lines, zip(*columns, strict=True), strict=True), sheet=name, size=len(lines))
+
+
+def _number_or_boolean(text: str) -> bool | int | float:
+    if text in ("true", "false"):
+        return text == "true"
+    return float(text) if "." in text or len(text) > EXACT_DIGITS else int(text)
