@@ -39,7 +39,8 @@ def test_the_match_is_the_networks_own_cosine(tmp_path, pictures):
         cosines = (network(**inputs, **pixels).logits_per_text / network.logit_scale.exp()).numpy()
     expected = [cosines[0, 0], cosines[1].mean(), 0, cosines[2, 1]]
     np.testing.assert_allclose(with_derived({PAIRS: rows})[MATCH].ravel(), expected, atol=1e-5)
-    assert not rows[2].any() and view.last_cut == 1 and not view.transform([("hoax", [])]).any()
+    assert not rows[2].any() and view.cut_short(posts).tolist() == [False, False, False, True]
+    assert not view.transform([("hoax", [])]).any()
 
 
 def test_a_model_for_text_alone_is_refused(pictures):

@@ -22,7 +22,7 @@ def run(arguments: Namespace) -> None:
     row = Row(
         "", join_text([arguments.text]), images={arguments.image.name: arguments.image} if arguments.image else {}
     )
-    (result,) = score_rows(detector, [row])
+    result = score_rows(detector, [row])[0].columns
     if result["error"]:
         raise UserError(f"The item cannot be scored: {result['error']}.")
     print("\n".join(f"{name}: {value}" for name, value in result.items() if value is not None))
@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> None:
         _show_attention(detector, text, images, arguments.output)
 
 
-def _show_attention(detector: Detector, text: str, images: list[Path], output: Path | None) -> None:
+def _show_attention(detector: Detector, text: str, images: list[Path | bytes], output: Path | None) -> None:
     stack = detector.stacks.get("image", detector.stacks["text"])
     network = next((own for name in stack.weights if isinstance(own := detector.members[name], MvirModel)), None)
     if not network or not images:

@@ -9,21 +9,24 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from pipeline.cli.predict_flags import source_for
-from pipeline.cli.writers import WRITERS, write_csv
+from pipeline.cli.predict_flags import idle_flags, source_for
+from pipeline.cli.predict_labels import Tally, with_meanings
+from pipeline.cli.writers import WRITERS, Schema, arrow_type, write_csv, write_parquet
 from pipeline.config import Source
-from pipeline.datasets import labels
 from pipeline.datasets.image_names import ImageFinder
 from pipeline.datasets.readers.cells import open_table, read_table
+from pipeline.datasets.rows import Row
 from pipeline.datasets.tables.table import Table
 from pipeline.detector.model import Detector
-from pipeline.detector.scoring import CHUNK, result_columns, score_rows, unique_names
+from pipeline.detector.scoring import CHUNK, Result, result_columns, score_rows, unique_names
 from pipeline.errors import UserError
 from pipeline.progress import progress
 from pipeline.store.atomic import replacing
-from pipeline.studies.scores import all_scores
+
+NO_MEMORY = (
+    "The seen_ columns are blank, and copies of training items are not left out of any score: this detector was "
+    "made in format 1, which kept no memory of its items. Train it again to get one."
+)
 
 
 def run(arguments: Namespace) -> None:
@@ -33,15 +36,17 @@ def run(arguments: Namespace) -> None:
     if arguments.top and detector.fake is None:
         raise UserError(f"--top ranks by the probability of fake, and {arguments.model} has no such class.")
     source = source_for(detector, arguments)
-    scorer = _Scorer(detector, source, open_table(arguments.file, source), arguments)
-    added = result_columns(detector, arguments.explain)
-    schema = dict(zip(unique_names(scorer.table.columns, list(added)), _types(scorer.table), strict=True)) | added
+    table = open_table(arguments.file, source)
+    scorer = _Scorer(detector, with_meanings(source, table, detector, arguments), table, arguments)
+    write = WRITERS[output.suffix.lower()] if output else write_csv
+    schema = _schema(table, result_columns(detector, arguments.explain), typed=write is write_parquet)
     if output:
         with replacing(output) as draft:
-            WRITERS[output.suffix.lower()](draft, schema, scorer.rows())
+            write(draft, schema, scorer.rows())
     else:
-        write_csv(None, schema, scorer.rows())
-    print("\n".join(scorer.summary()), file=sys.stdout if output else sys.stderr)
+        write(None, schema, scorer.rows())
+    lines = [*idle_flags(detector, source, arguments), *scorer.summary()]
+    print("\n".join(lines), file=sys.stdout if output else sys.stderr)
 
 
 def _check(arguments: Namespace) -> None:
@@ -61,30 +66,34 @@ def _check(arguments: Namespace) -> None:
             raise UserError(f"{output} exists. Choose another name, or add --overwrite.")
 
 
-def _types(table: Table) -> list[Any]:
-    if table.path.suffix.lower() != ".parquet":
-        return [str] * len(table.columns)
-    from pyarrow import parquet
-
-    return parquet.read_schema(table.path).types
+def _schema(table: Table, added: dict[str, type], *, typed: bool) -> Schema:
+    names = unique_names(table.columns, list(added))
+    if not typed:
+        return dict.fromkeys([*names, *added])
+    if (stored := getattr(table, "schema", None)) is not None:
+        types = stored.types
+    else:
+        rows = [row.cells for row in table]
+        types = [arrow_type([cells[position] for cells in rows]) for position in range(len(names))]
+    results = {name: "float64" if kind is float else "string" for name, kind in added.items()}
+    return dict(zip(names, types, strict=True)) | results
 
 
 class _Scorer:
     def __init__(self, detector: Detector, source: Source, table: Table, arguments: Namespace) -> None:
         self.detector, self.source, self.table, self.arguments = detector, source, table, arguments
         self.counts: Counter[str] = Counter()
-        self.unknown: Counter[str] = Counter()
-        self.judged: list[tuple[int, int, float]] = []  # the truth, the prediction and the probability of fake
+        self.tally = Tally(detector, source)
 
-    def _scored(self, explained: bool) -> Iterator[tuple[Any, list[Any], dict[str, Any]]]:
+    def _scored(self, explained: bool) -> Iterator[tuple[Row, list[Any], dict[str, Any]]]:
         finder = ImageFinder(self.arguments.images or [self.table.path.parent]) if self.detector.reads_images else None
         rows = read_table(self.table, self.source, finder)
         with progress("Scoring", self.table.estimated_rows(), "row") as bar:
             while chunk := list(islice(rows, 8 if explained else CHUNK)):
                 results = score_rows(self.detector, [row for row, _ in chunk], explained)
                 for (row, cells), result in zip(chunk, results, strict=True):
-                    self._count(next(iter(row.votes), None), result)
-                    yield row, cells, result
+                    self._count(row, result)
+                    yield row, cells, result.columns
                 bar.update(len(chunk))
 
     def rows(self) -> Iterator[list[Any]]:
@@ -94,34 +103,18 @@ class _Scorer:
             return
         usable = (entry for entry in self._scored(explained=False) if not entry[2]["error"])
         for row, cells, result in heapq.nlargest(top, usable, key=lambda entry: entry[2]["probability"]):
-            yield [*cells, *(score_rows(self.detector, [row], True)[0] if explained else result).values()]
+            yield [*cells, *(score_rows(self.detector, [row], True)[0].columns if explained else result).values()]
 
-    def _count(self, label: str | None, result: dict[str, Any]) -> None:
-        classes = self.detector.classes
-        self.counts.update(["rows", *(key for key in ("error", "note") if result[key])])
-        if label and not result["error"]:
-            named = self.arguments.fake or label not in classes
-            if (truth := labels.to_class(label, self.source) if named else label) in classes:
-                self.judged.append(
-                    (classes.index(str(truth)), classes.index(result["prediction"]), result.get("probability", 0))
-                )
-            else:
-                self.unknown[label if len(self.unknown) < 100 else "others"] += 1
+    def _count(self, row: Row, result: Result) -> None:
+        self.counts.update(["rows", *(key for key in ("error", "note", "seen_id") if result.columns[key])])
+        self.tally.add(row.votes, result)
 
     def summary(self) -> Iterator[str]:
-        counts, classes = self.counts, self.detector.classes
+        counts = self.counts
         yield f"Scored {counts['rows'] - counts['error']:,} of {counts['rows']:,} rows."
         yield from (f"{counts[key]:,} rows have something in `{key}`." for key in ("error", "note") if counts[key])
-        if self.unknown:
-            yield f"Unknown labels, left out of the scores: {labels.listing(self.unknown)}. See --fake and --real."
-        if self.judged:
-            truth, predicted, probability = (np.array(part) for part in zip(*self.judged, strict=True))
-            scores = all_scores(truth, predicted, classes)
-            meaning = f", where {', '.join(self.source.fake)} means fake" if self.source.fake else ""
-            yield f"On {len(truth):,} labelled rows{meaning}:"
-            yield f"  accuracy {scores['accuracy']:.4f}\n  macro_f1 {scores['macro_f1']:.4f}"
-            if self.detector.fake in truth:
-                from sklearn.metrics import average_precision_score
-
-                yield f"  fake_recall {scores['recall_fake']:.4f}\n  fake_precision {scores['precision_fake']:.4f}"
-                yield f"  average_precision {average_precision_score(truth == self.detector.fake, probability):.4f}"
+        if not self.detector.memory:
+            yield NO_MEMORY
+        elif counts["seen_id"]:
+            yield f"{counts['seen_id']:,} rows copy or retell a labelled item, which `seen_id` names."
+        yield from self.tally.summary()

@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -23,11 +24,19 @@ def source_for(detector: Detector, arguments: Namespace) -> Source:
     else:
         columns = _named_columns(arguments, trained, detector.card["target"], options)
     columns |= {flag: value for flag in ("label", "image", "id") if (value := getattr(arguments, flag))}
-    if detector.fake is not None and arguments.fake:
-        columns |= {"fake": arguments.fake, "real": arguments.real}
-    elif detector.fake is not None:
-        columns |= {"fake": trained.fake, "real": [*trained.real, *arguments.real]}
     return Source(**columns, **options)
+
+
+def idle_flags(detector: Detector, source: Source, arguments: Namespace) -> Iterator[str]:
+    """A line for each flag that changes nothing. They are allowed, so that `add`'s flags can be used again."""
+    reasons = {"id": "every column comes back as it was"}
+    if not detector.reads_images:
+        reasons |= dict.fromkeys(("image", "images"), "this detector reads only text")
+    elif not source.image:
+        reasons["images"] = "no column names the images. Give one with --image"
+    if not arguments.output:
+        reasons["overwrite"] = "there is no -o"
+    yield from (f"--{flag} had no effect: {why}." for flag, why in reasons.items() if getattr(arguments, flag))
 
 
 def _has_numbered_layout(path: Path, trained: Source, options: dict[str, Any]) -> bool:

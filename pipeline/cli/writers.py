@@ -1,12 +1,16 @@
-"""Writes scored rows as they come, in the format that the output's name asks for."""
+"""Writes scored rows as they come, in the format that the output's name asks for. Each cell keeps its type."""
 
+import base64
 import csv
 import json
+import math
 import re
 import sys
 from collections.abc import Iterable
 from contextlib import nullcontext
-from itertools import islice
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +18,29 @@ from pipeline.datasets.tables.table import cell_text
 from pipeline.errors import UserError
 
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-SHEET_ROWS, CELL_CHARACTERS = 1_048_576, 32_767
-# Each column's name, and its Python or Arrow type.
+SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS, SHEET_DIGITS, FIRST_SHEET_YEAR = 1_048_576, 16_384, 32_767, 15, 1900
+TIME_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
+# Each column's name, and its Arrow type or the name of one. Only Parquet needs the types.
 Schema = dict[str, Any]
 Rows = Iterable[list[Any]]
+
+
+def _as_json(cell: Any) -> Any:
+    if isinstance(cell, dict):
+        return {str(key): _as_json(value) for key, value in cell.items()}
+    if isinstance(cell, list | tuple):
+        return list(map(_as_json, cell))
+    if isinstance(cell, float):
+        return cell if math.isfinite(cell) else None
+    if isinstance(cell, bytes):
+        return base64.b64encode(cell).decode()
+    return cell if cell is None or isinstance(cell, str | int) else str(cell)
+
+
+def spelled(cell: Any) -> str:
+    """The cell as text that any file can hold. Half an emoji, which JSON allows, becomes a question mark."""
+    text = cell_text(_as_json(cell) if isinstance(cell, dict | list | tuple | bytes) else cell)
+    return text.encode(errors="replace").decode()
 
 
 def as_text(cell: str) -> str:
@@ -27,10 +50,11 @@ def as_text(cell: str) -> str:
 
 
 def write_csv(path: Path | None, schema: Schema, rows: Rows, delimiter: str = ",") -> None:
-    with path.open("w", encoding="utf-8", errors="replace", newline="") if path else nullcontext(sys.stdout) as file:
+    """A file starts with a byte order mark, without which Excel does not take it for UTF-8."""
+    with path.open("w", encoding="utf-8-sig", newline="") if path else nullcontext(sys.stdout) as file:
         writer = csv.writer(file, delimiter=delimiter)
-        writer.writerow(map(as_text, schema))
-        writer.writerows([as_text(cell_text(cell)) for cell in row] for row in rows)
+        writer.writerow(as_text(spelled(name)) for name in schema)
+        writer.writerows([as_text(spelled(cell)) for cell in row] for row in rows)
 
 
 def write_tsv(path: Path, schema: Schema, rows: Rows) -> None:
@@ -38,49 +62,94 @@ def write_tsv(path: Path, schema: Schema, rows: Rows) -> None:
 
 
 def write_json_lines(path: Path, schema: Schema, rows: Rows) -> None:
-    with path.open("w", encoding="utf-8", errors="replace") as file:
+    with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
         for row in rows:
-            values = {name: None if cell != cell else cell for name, cell in zip(schema, row, strict=True)}
-            file.write(json.dumps(values, ensure_ascii=False, default=str) + "\n")
+            file.write(json.dumps(_as_json(dict(zip(schema, row, strict=True))), ensure_ascii=False) + "\n")
+
+
+def arrow_type(cells: list[Any]) -> Any:
+    """The Parquet type that holds all of a column's cells unchanged. Failing that, they are written as text."""
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    kinds = {type(cell) for cell in cells if cell is not None}
+    if kinds == {date, datetime}:
+        return pa.timestamp("us")
+    if kinds <= {str} or (len(kinds) > 1 and kinds != {int, float}):
+        return pa.string()
+    try:
+        kind = pa.array(cells).type
+        # Arrow has types that Parquet lacks, such as an object with no fields.
+        parquet.write_table(pa.schema({"column": kind}).empty_table(), pa.BufferOutputStream())
+    except (pa.ArrowException, OverflowError, UnicodeError):
+        return pa.string()
+    return kind
 
 
 def write_parquet(path: Path, schema: Schema, rows: Rows) -> None:
     import pyarrow as pa
     from pyarrow import parquet
 
-    types = pa.schema({name: {str: pa.string(), float: pa.float64()}.get(kind, kind) for name, kind in schema.items()})
-    rows = iter(rows)
+    def fitted(cell: Any, kind: Any) -> Any:
+        if cell is not None and kind == pa.string():
+            return spelled(cell)
+        return datetime.combine(cell, time()) if type(cell) is date and pa.types.is_timestamp(kind) else cell
+
+    types, rows = pa.schema(schema), iter(rows)
     with parquet.ParquetWriter(path, types) as writer:
         while chunk := list(islice(rows, 20_000)):
-            columns = [
-                [None if cell is None else cell_text(cell) for cell in cells] if kind is str else cells
-                for kind, cells in zip(schema.values(), zip(*chunk, strict=True), strict=True)
-            ]
-            writer.write_table(pa.table(columns, schema=types))
+            columns = zip(types.types, zip(*chunk, strict=True), strict=True)
+            writer.write_table(pa.table([[fitted(cell, kind) for cell in own] for kind, own in columns], schema=types))
+
+
+def _is_sheet_number(cell: Any) -> bool:
+    """A longer whole number, such as a post's id, would lose its last digits."""
+    if isinstance(cell, int | Decimal):
+        return len(Decimal(cell).as_tuple().digits) <= SHEET_DIGITS
+    return isinstance(cell, float) and math.isfinite(cell)
+
+
+def _is_sheet_time(cell: Any) -> bool:
+    """A workbook has no time zones, and no early dates."""
+    in_range = getattr(cell, "year", FIRST_SHEET_YEAR) >= FIRST_SHEET_YEAR
+    return isinstance(cell, date | time | timedelta) and in_range and not getattr(cell, "tzinfo", None)
 
 
 def write_workbook(path: Path, schema: Schema, rows: Rows) -> None:
     from xlsxwriter import Workbook
 
+    if len(schema) > SHEET_COLUMNS:
+        raise UserError(f"A workbook holds {SHEET_COLUMNS:,} columns at most. Write CSV or Parquet.")
     with Workbook(path, {"constant_memory": True}) as book:
         sheet, cut = book.add_worksheet(), 0
         sheet.freeze_panes(1, 0)
-        for column, name in enumerate(schema):
-            sheet.write_string(0, column, name)
-        for number, row in enumerate(rows, start=1):
+        formats = {kind: book.add_format({"num_format": pattern}) for kind, pattern in TIME_FORMATS.items()}
+        for number, row in enumerate(chain([list(schema)], rows)):
             if number >= SHEET_ROWS:
                 raise UserError(f"A workbook holds {SHEET_ROWS:,} rows at most. Write CSV or Parquet.")
             for column, cell in enumerate(row):
-                # A longer whole number, such as a post's id, would lose its last digits.
-                if isinstance(cell, int | float) and not isinstance(cell, bool) and abs(cell) < 1e15:
+                if isinstance(cell, bool):
+                    sheet.write_boolean(number, column, cell)
+                elif _is_sheet_number(cell):
                     sheet.write_number(number, column, cell)
-                elif text := cell_text(cell):
-                    sheet.write_string(number, column, text)
+                elif _is_sheet_time(cell):
+                    style = next(style for kind, style in formats.items() if isinstance(cell, kind))
+                    sheet.write_datetime(number, column, cell, style)
+                    # In a column that is too narrow, a date shows as ####.
+                    sheet.set_column(column, column, len(style.num_format) + 1)
+                elif text := spelled(cell):
+                    _write_string(sheet, number, column, text[:CELL_CHARACTERS])
                     cut += len(text) > CELL_CHARACTERS
     if cut:
-        print(
-            f"{cut:,} cells are cut at Excel's {CELL_CHARACTERS:,} characters. They were scored whole.", file=sys.stderr
-        )
+        print(f"{cut:,} cells are cut at Excel's {CELL_CHARACTERS:,} characters, after scoring.", file=sys.stderr)
+
+
+def _write_string(sheet: Any, row: int, column: int, text: str) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # XlsxWriter would take this for its own markup, and copy it into the sheet unescaped.
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+    else:
+        sheet.write_string(row, column, text)
 
 
 WRITERS: dict[str, Any] = {

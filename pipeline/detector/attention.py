@@ -26,7 +26,7 @@ class Attention:
 
 
 def attention(
-    model: Any, views: dict[str, Any], features: Features, row: int, text: str, images: Sequence[Path]
+    model: Any, views: dict[str, Any], features: Features, row: int, text: str, images: Sequence[Path | bytes]
 ) -> Attention:
     from pipeline.mvir.posts import Posts
 

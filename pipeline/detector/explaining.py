@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from scipy.special import logsumexp
 
 from pipeline.detector.members import AGREEMENT, MATCH, PAIRED_IMAGE, POOLED_IMAGE, REGIONS, TOKENS
 from pipeline.detector.model import Detector
-from pipeline.views.cleaning import WORD
+from pipeline.views.view import Images
+from pipeline.views.words import WORD
 
 # A long text's words are first removed in this many groups, and then singly within the weightiest groups.
 TRIALS = 32
@@ -40,7 +40,7 @@ def without_words(text: str, words: Sequence[str]) -> str:
     )
 
 
-def explain(detector: Detector, text: str, images: Sequence[Path]) -> Explanation:
+def explain(detector: Detector, text: str, images: Images) -> Explanation:
     ((stack, first),) = detector.route(np.array([bool(images)]))
     features = detector.features(stack, [text], [images])
     logs = detector.log_probabilities(stack, features, first)

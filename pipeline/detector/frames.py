@@ -43,7 +43,9 @@ def predict_frame(
             row.images = finder.find(cell)
     chunks = (rows[start : start + CHUNK] for start in range(0, len(rows), CHUNK))
     schema = result_columns(detector, explained)
-    results = pl.DataFrame([result for chunk in chunks for result in score_rows(detector, chunk, explained)], schema)
+    results = pl.DataFrame(
+        [result.columns for chunk in chunks for result in score_rows(detector, chunk, explained)], schema
+    )
     renamed = {old: new for old, new in zip(columns, unique_names(columns, list(schema)), strict=True) if old in schema}
     if isinstance(data, pl.DataFrame):
         return data.rename(renamed).hstack(results)

@@ -9,10 +9,21 @@ import numpy as np
 
 from pipeline.datasets.labels import FAKE
 from pipeline.detector.members import Features, Member, views_behind, with_derived
+from pipeline.detector.memory import Memory
 from pipeline.detector.stacking import Stack
 from pipeline.views.backbone import Runner
 from pipeline.views.pretrained import Pretrained
-from pipeline.views.view import View
+from pipeline.views.view import Images, View, features_of
+
+
+@dataclass
+class Assessment:
+    """What a detector made of some items."""
+
+    probabilities: np.ndarray  # (items, classes)
+    read_text: np.ndarray  # whether any view made something of the item's text
+    read_image: np.ndarray
+    cut_by: list[list[str]]  # the views that read only the start of the item
 
 
 @dataclass
@@ -26,6 +37,7 @@ class Detector:
     threshold: float | None = None  # on the probability of fake
     reading: dict[str, Any] = field(default_factory=dict)  # how the training data was read
     card: dict[str, Any] = field(default_factory=dict)
+    memory: Memory | None = None  # a detector of format 1 has none
 
     @staticmethod
     def load(path: str | Path, device: str = "auto") -> "Detector":
@@ -76,10 +88,14 @@ class Detector:
         routes = (("text", np.flatnonzero(~to_image)), ("image", np.flatnonzero(to_image)))
         return [(self.stacks[name], rows) for name, rows in routes if len(rows)]
 
-    def features(self, stack: Stack, texts: Sequence[str], images: Sequence[Sequence[Path]]) -> Features:
-        names = self.inputs(stack)
-        views = {name: self.views[name] for name in views_behind(names)}
-        return with_derived({name: view.transform(view.read(texts, images)) for name, view in views.items()}, names)
+    def features(self, stack: Stack, texts: Sequence[str], images: Sequence[Images]) -> Features:
+        features = {
+            name: features_of(view, name, view.read(texts, images)) for name, view in self._views(stack).items()
+        }
+        return with_derived(features, self.inputs(stack))
+
+    def _views(self, stack: Stack) -> dict[str, View]:
+        return {name: self.views[name] for name in views_behind(self.inputs(stack))}
 
     def log_probabilities(
         self, stack: Stack, features: Features, rows: np.ndarray, without: str | None = None
@@ -88,12 +104,21 @@ class Detector:
         logs = {name: self.members[name].log_probabilities(features, rows, size, without) for name in stack.weights}
         return stack.log_probabilities(logs)
 
-    def probabilities(self, texts: Sequence[str], images: Sequence[Sequence[Path]]) -> np.ndarray:
-        """(items, classes)."""
-        found = np.empty((len(texts), len(self.classes)))
-        for stack, rows in self.route(np.array([bool(own) for own in images], dtype=bool)):
-            features = self.features(stack, [texts[row] for row in rows], [images[row] for row in rows])
-            found[rows] = np.exp(self.log_probabilities(stack, features, np.arange(len(rows))))
+    def assess(self, texts: Sequence[str], images: Sequence[Images]) -> Assessment:
+        has_image = np.array([bool(own) for own in images], dtype=bool)
+        probabilities = np.empty((len(texts), len(self.classes)))
+        found = Assessment(probabilities, np.zeros_like(has_image), np.zeros_like(has_image), [[] for _ in texts])
+        for stack, rows in self.route(has_image):
+            own_texts, own_images = [texts[row] for row in rows], [images[row] for row in rows]
+            features = self.features(stack, own_texts, own_images)
+            probabilities[rows] = np.exp(self.log_probabilities(stack, features, np.arange(len(rows))))
+            for name, view in self._views(stack).items():
+                if not found.read_text[rows].all():
+                    found.read_text[rows] |= view.understood(own_texts, features[name])
+                if view.column != "text":
+                    found.read_image[rows] = has_image[rows]
+                for row in rows[view.cut_short(view.read(own_texts, own_images))]:
+                    found.cut_by[row].append(name)
         return found
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:

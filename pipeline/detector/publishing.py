@@ -7,10 +7,12 @@ import polars as pl
 
 from pipeline import layout
 from pipeline.datasets.audit import findings
+from pipeline.datasets.dataset import Dataset
 from pipeline.detector.attention import attention
 from pipeline.detector.building import Builder
 from pipeline.detector.candidates import Shelf
 from pipeline.detector.card import card_facts
+from pipeline.detector.memory import Memory
 from pipeline.detector.saving import save_detector
 from pipeline.store.atomic import fresh_folder, read_json, write_json
 from pipeline.store.state import load_state
@@ -37,6 +39,7 @@ def publish(study: Study) -> None:
         }
         detector.card = card_facts(dataset, own.outcomes, own.probabilities)
         detector.card |= {"audit": audit, "refit_on_all": params.detector.refit_on_all}
+        detector.memory = _memory(dataset, target, params.detector.refit_on_all)
         save_detector(detector, models / target, CachedRunner(study.executor), params.detector.pack_backbones)
         details = {"threshold": detector.threshold, "candidates": own.candidates, "scores": detector.card["scores"]}
         write_json(folder / f"{target}.json", details | {"attention": _draw_attention(shelf, target, folder)})
@@ -47,6 +50,12 @@ def publish(study: Study) -> None:
             for cell, values in own.probabilities.items()
         ]
         pl.concat(tables).write_parquet(folder / f"probabilities-{target}.parquet")
+
+
+def _memory(dataset: Dataset, target: str, refit_on_all: bool) -> Memory:
+    ids, texts, images = (dataset.items[column].to_list() for column in ("id", "text", "images"))
+    learned = (dataset.items["split"] != "test").to_numpy() | refit_on_all
+    return Memory.of(ids, texts, images, dataset.labels(target), learned)
 
 
 def _draw_attention(shelf: Shelf, target: str, folder: Path) -> list[dict[str, object]]:

@@ -5,9 +5,11 @@ from pathlib import Path
 from pipeline.detector import self_check
 from pipeline.detector.card import model_card
 from pipeline.detector.members import member_from_state, require_known
+from pipeline.detector.memory import Memory
 from pipeline.detector.model import Detector
 from pipeline.detector.stacking import Stack
 from pipeline.errors import UserError
+from pipeline.fitted import State
 from pipeline.store.atomic import read_json, write_json, write_text
 from pipeline.store.fingerprint import fingerprint, installation
 from pipeline.store.state import load_state, save_state
@@ -16,10 +18,21 @@ from pipeline.views.building import view_from_state, view_state
 from pipeline.views.kinds import KINDS
 from pipeline.views.pretrained import Pretrained
 from pipeline.views.runners import DirectRunner
+from pipeline.views.words import FIRST_RULES
 
-# Raise it with any change to what a state holds, and give `load_detector` a migration from the one before.
-FORMAT = 1
+# Raise it with any change to what a state holds, and give MIGRATIONS a step from the one before.
+FORMAT = 2
 INDEX, STATE, CARD, PACKED = "detector.json", "state.safetensors", "MODEL_CARD.md", "backbones"
+
+
+def _from_format_1(state: State) -> State:
+    for view in state["views"].values():
+        view["settings"]["word_rules"] = FIRST_RULES
+    return state | {"memory": None}
+
+
+# From each earlier format to the next.
+MIGRATIONS = {1: _from_format_1}
 
 
 def _packed(folder: Path, view: Pretrained) -> Path:
@@ -28,6 +41,7 @@ def _packed(folder: Path, view: Pretrained) -> Path:
 
 def save_detector(detector: Detector, folder: Path, runner: Runner, pack: bool = False) -> None:
     state = {
+        "format": FORMAT,
         "classes": detector.classes,
         "views": {name: view_state(view) for name, view in detector.views.items()},
         "members": {name: member.state() for name, member in detector.members.items()},
@@ -35,6 +49,7 @@ def save_detector(detector: Detector, folder: Path, runner: Runner, pack: bool =
         "threshold": detector.threshold,
         "reading": detector.reading,
         "card": detector.card,
+        "memory": detector.memory and detector.memory.state(),
         "self_check": self_check.record(detector, runner),
     }
     save_state(folder / STATE, state)
@@ -62,9 +77,17 @@ def _require_format(folder: Path) -> None:
         raise UserError(f"{folder} is damaged: {STATE} is missing. Copy the detector again.")
 
 
-def load_detector(folder: Path, device: str = "auto") -> Detector:
+def _current_state(folder: Path) -> State:
     _require_format(folder)
     state = load_state(folder / STATE)
+    # The number in the state is the one that a checksum covers. Format 1 had none there.
+    for number in range(state.get("format", 1), FORMAT):
+        state = MIGRATIONS[number](state)
+    return state
+
+
+def load_detector(folder: Path, device: str = "auto") -> Detector:
+    state = _current_state(folder)
     for view in state["views"].values():
         require_known(view["kind"], KINDS)
     detector = Detector(
@@ -75,6 +98,7 @@ def load_detector(folder: Path, device: str = "auto") -> Detector:
         state["threshold"],
         state["reading"],
         state["card"],
+        state["memory"] and Memory(**state["memory"]),
     )
     for view in detector.backbones:
         if _packed(folder, view).is_dir():

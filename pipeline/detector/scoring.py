@@ -1,6 +1,7 @@
 """Scores rows as a reader yields them. A row that cannot be scored says why, and holds up no other."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,20 @@ from pipeline.datasets.images import open_image
 from pipeline.datasets.readers.isot import without_dateline
 from pipeline.datasets.rows import Row
 from pipeline.detector.explaining import explain
-from pipeline.detector.model import Detector
+from pipeline.detector.memory import COPY, Seen
+from pipeline.detector.model import Assessment, Detector
 from pipeline.errors import UserError
 
 # Rows scored at once. It bounds memory, and has no effect on a row's result.
 CHUNK = 2048
+SEEN_COLUMNS = {"seen_id": str, "seen_label": str, "seen_similarity": float}
+UNREAD = "the detector knows no word of this text"
+
+
+@dataclass
+class Result:
+    columns: dict[str, Any]  # those of `result_columns`
+    learned: bool = False  # whether the item is a copy of one that the detector learned from
 
 
 def _probability_columns(detector: Detector) -> dict[str, int]:
@@ -25,7 +35,8 @@ def _probability_columns(detector: Detector) -> dict[str, int]:
 
 def result_columns(detector: Detector, explained: bool = False) -> dict[str, type]:
     texts = ["note", "error", *(["views", "words"] if explained else [])]
-    return {"prediction": str} | dict.fromkeys(_probability_columns(detector), float) | dict.fromkeys(texts, str)
+    probabilities = dict.fromkeys(_probability_columns(detector), float)
+    return {"prediction": str} | probabilities | dict.fromkeys(texts, str) | SEEN_COLUMNS
 
 
 def unique_names(names: Sequence[str], taken: Sequence[str]) -> list[str]:
@@ -39,47 +50,74 @@ def unique_names(names: Sequence[str], taken: Sequence[str]) -> list[str]:
     return found
 
 
-def usable_images(detector: Detector, row: Row) -> tuple[list[Path], str | None]:
-    """The row's readable images, and a note if any is lacking."""
+def usable_images(detector: Detector, row: Row) -> tuple[list[Path | bytes], list[str]]:
+    """The row's readable images, and what is wrong with the others."""
     if not detector.reads_images:
-        return [], None
-    good, problems = [], []
-    for name, path in row.images.items():
+        return [], []
+    good: list[Path | bytes] = []
+    problems = []
+    for name, image in row.images.items():
         try:
-            if path is None:
+            if image is None:
                 raise UserError("not found")
-            open_image(path)
-            good.append(path)
+            open_image(image)
+            good.append(image)
         except UserError as error:
             problems.append(f"image {name[:80]} is {error}")
-    if not good:
-        return [], f"{'; '.join(problems) or 'no image'}: scored from the text alone"
-    return list(dict.fromkeys(good)), "; ".join(problems) or None
+    return list(dict.fromkeys(good)), problems
 
 
 def model_text(detector: Detector, text: str) -> str:
     return without_dateline(text) if detector.reading.get("without_dateline") else text
 
 
-def score_rows(detector: Detector, rows: Sequence[Row], explained: bool = False) -> list[dict[str, Any]]:
-    results: list[dict[str, Any]] = [dict.fromkeys(result_columns(detector, explained)) for _ in rows]
-    scored, texts, images = [], [], []
+def score_rows(detector: Detector, rows: Sequence[Row], explained: bool = False) -> list[Result]:
+    blank = dict.fromkeys(result_columns(detector, explained))
+    results = [Result(blank.copy()) for _ in rows]
+    scored, texts, images, image_problems = [], [], [], []
     for row, result in zip(rows, results, strict=True):
-        own, note = usable_images(detector, row)
+        own, problems = usable_images(detector, row)
         if len(row.text) > limits.FIELD_CHARACTERS:
-            result["error"] = f"the text is over {limits.FIELD_CHARACTERS:,} characters"
+            result.columns["error"] = f"the text is over {limits.FIELD_CHARACTERS:,} characters"
         elif row.problem or not (row.text or own):
-            result["error"] = row.problem or (EMPTY if detector.reads_images else "no text")
+            result.columns["error"] = row.problem or (EMPTY if detector.reads_images else "no text")
         else:
-            result["note"] = note
             scored.append(result)
             texts.append(model_text(detector, row.text))
             images.append(own)
-    probabilities = detector.probabilities(texts, images)
-    names = _probability_columns(detector)
-    for item, (result, called) in enumerate(zip(scored, detector.decide(probabilities), strict=True)):
-        result["prediction"] = detector.classes[called]
-        result |= {name: round(float(probabilities[item, number]), 6) for name, number in names.items()}
+            image_problems.append(problems)
+    found, names = detector.assess(texts, images), _probability_columns(detector)
+    for item, (result, called) in enumerate(zip(scored, detector.decide(found.probabilities), strict=True)):
+        if not (found.read_text[item] or found.read_image[item]):
+            result.columns["error"] = "; ".join([UNREAD, *image_problems[item]])
+            continue
+        result.columns["prediction"] = detector.classes[called]
+        result.columns |= {name: round(float(found.probabilities[item, number]), 6) for name, number in names.items()}
+        result.columns["note"] = _note(detector, found, item, texts[item], image_problems[item])
         if explained:
-            result |= explain(detector, texts[item], images[item]).columns()
+            result.columns |= explain(detector, texts[item], images[item]).columns()
+    if detector.memory:
+        for result, seen in zip(scored, detector.memory.recall(texts, images), strict=True):
+            if seen:
+                _name_seen(result, seen, detector.classes)
     return results
+
+
+def _note(detector: Detector, found: Assessment, item: int, text: str, image_problems: list[str]) -> str | None:
+    """What part of the item had no part in its score."""
+    notes = []
+    for name in found.cut_by[item]:
+        only_images = detector.views[name].column == "images"
+        notes.append(f"{name} read only the first images" if only_images else f"cut short for {name}")
+    if not found.read_text[item]:
+        notes += [*image_problems, f"{UNREAD if text else 'no text'}: scored from the image alone"]
+    elif detector.reads_images and not found.read_image[item]:
+        notes.append(f"{'; '.join(image_problems) or 'no image'}: scored from the text alone")
+    else:
+        notes += image_problems
+    return "; ".join(notes) or None
+
+
+def _name_seen(result: Result, seen: Seen, classes: list[str]) -> None:
+    result.columns |= zip(SEEN_COLUMNS, (seen.id, classes[seen.label], seen.similarity), strict=True)
+    result.learned = seen.learned and seen.similarity >= COPY

@@ -49,7 +49,7 @@ def _answers(detector: Detector, texts: list[str], pixels: np.ndarray, tape: _Ta
     try:
         with tempfile.TemporaryDirectory() as folder:
             Image.fromarray(pixels).save(image := Path(folder, "image.png"))
-            return detector.probabilities(texts, [[image], *([] for _ in texts[1:])])
+            return detector.assess(texts, [[image], *([] for _ in texts[1:])]).probabilities
     finally:
         detector.use(tape.runner)
 

@@ -15,7 +15,7 @@ from pipeline.views.backbone import local_path, local_revision
 from pipeline.views.kinds import KINDS, kind_of
 from pipeline.views.pretrained import Pretrained
 from pipeline.views.runners import CachedRunner
-from pipeline.views.view import View
+from pipeline.views.view import View, features_of
 
 
 def view_state(view: View) -> State:
@@ -48,6 +48,6 @@ def build_view(view: View, dataset: Dataset, folder: Path, executor: Executor) -
         # A cluster's workers cannot see this machine's files.
         fitter = Executor(work=executor.work) if source else executor
         view = view.from_state(fitter.one(unit, "Fitting"))
-    features = view.transform(inputs)
+    features = features_of(view, folder.name, inputs)
     save_features(folder, features, {"kind": kind_of(view), "items": len(inputs)} | view.facts())
     save_state(folder / FITTED, view_state(view))

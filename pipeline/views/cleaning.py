@@ -5,16 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 
-import regex
 import simplemma
 import stopwordsiso
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
+from pipeline.views.words import FIRST_RULES, FIRST_WORD, UNSPACED_LANGUAGES, WORD, is_lone_letter
+
 URL = re.compile(r"(?:https?://|www\.|pic\.twitter\.com/)[!-~]+", re.IGNORECASE)
-# Combining marks are part of a word. Scripts without spaces, Chinese apart, fall back on single characters.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
-WORD = regex.compile(rf"{_UNSPACED}\p{{M}}*|[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]+", regex.V1)
-UNSPACED = {"zh", "ja", "th"}
 
 
 def is_known(language: str) -> bool:
@@ -28,23 +25,24 @@ def _has_lemmas(language: str) -> bool:
     return language in SUPPORTED_LANGUAGES
 
 
-def split_words(text: str, language: str) -> list[str]:
+def split_words(text: str, language: str, rules: int) -> list[str]:
     if language == "zh":
         import rjieba
 
-        return [word for word in rjieba.cut(text) if word.isalnum()]
-    return WORD.findall(text)
+        return list(filter(str.isalnum if rules == FIRST_RULES else WORD.match, rjieba.cut(text)))
+    return (FIRST_WORD if rules == FIRST_RULES else WORD).findall(text)
 
 
 @cache
-def _normaliser(language: str) -> Callable[[str], str]:
+def _normaliser(language: str, rules: int) -> Callable[[str], str]:
     """Gives a word's lemma, or nothing for a stop word."""
     # The ISO list for English has 1,300 entries, among them "million", "state" and "website".
     stop_words = ENGLISH_STOP_WORDS if language == "en" else stopwordsiso.stopwords(language)
 
     @lru_cache(maxsize=500_000)
     def normalise(word: str) -> str:
-        if word in stop_words or (len(word) == 1 and language not in UNSPACED):
+        too_short = len(word) == 1 if rules == FIRST_RULES else is_lone_letter(word)
+        if word in stop_words or (too_short and language not in UNSPACED_LANGUAGES):
             return ""
         lemma = simplemma.lemmatize(word, language).lower() if _has_lemmas(language) else word
         return "" if lemma in stop_words else lemma
@@ -52,9 +50,11 @@ def _normaliser(language: str) -> Callable[[str], str]:
     return normalise
 
 
-def clean(texts: Iterable[str], language: str) -> list[list[str]]:
-    normalise = _normaliser(language)
-    return [list(filter(None, map(normalise, split_words(URL.sub(" ", text).lower(), language)))) for text in texts]
+def clean(texts: Iterable[str], language: str, rules: int = FIRST_RULES) -> list[list[str]]:
+    """Give a view's `word_rules`. Users' views in saved detectors give none, and must keep their answers."""
+    normalise = _normaliser(language, rules)
+    documents = (split_words(URL.sub(" ", text).lower(), language, rules) for text in texts)
+    return [list(filter(None, map(normalise, words))) for words in documents]
 
 
 def vocabulary(documents: Sequence[list[str]], limit: int | None = None) -> list[str]:

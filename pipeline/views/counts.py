@@ -34,7 +34,7 @@ class Counts(View):
     max_words: PositiveInt = 10_000
 
     def fit(self, inputs: Sequence[str], labels: object = None) -> Self:
-        documents = clean(inputs, self.language)
+        documents = clean(inputs, self.language, self.word_rules)
         self.words_ = require_vocabulary(documents, self.max_words)
         self.__dict__.pop("_positions", None)
         self.idf_ = inverse_frequency(count_words(documents, self._positions))
@@ -45,5 +45,5 @@ class Counts(View):
         return {word: position for position, word in enumerate(self.words_)}
 
     def transform(self, inputs: Sequence[str]) -> sparse.csr_matrix:
-        counts = count_words(clean(inputs, self.language), self._positions)
+        counts = count_words(clean(inputs, self.language, self.word_rules), self._positions)
         return tf_idf(counts, self.idf_) if self.weighting == "tfidf" else counts

@@ -36,7 +36,7 @@ def make_view(name: str, settings: dict[str, Any], language: str) -> View:
     if kind not in allowed:
         raise UserError(f"view_settings.{name}.kind is {kind!r}. {choices(kind, allowed)}")
     view_class = resolve_name(KINDS[kind])
-    fields = [field for field in view_class._get_param_names() if field != "language"]
+    fields = [field for field in view_class._get_param_names() if field not in ("language", "word_rules")]
     for key in settings:
         if key not in fields:
             raise UserError(f"view_settings.{name}.{key} is not a parameter. {choices(key, ['kind', *fields])}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
@@ -10,14 +11,38 @@ from pydantic import PositiveInt
 
 from pipeline.errors import UserError
 from pipeline.matrices import Ragged, RegionSet
-from pipeline.store.fingerprint import file_digest
 from pipeline.views.backbone import Backbone, Runner, local_path, revision_of
 from pipeline.views.cleaning import clean, vocabulary
 from pipeline.views.image_backbone import SIDE, ImageBackbone
 from pipeline.views.pair_backbone import PairBackbone
-from pipeline.views.runners import DirectRunner
+from pipeline.views.runners import DirectRunner, input_key
 from pipeline.views.text_backbone import TextBackbone
-from pipeline.views.view import View
+from pipeline.views.view import Images, View
+from pipeline.views.words import WORD
+
+# Whether a backbone can read a text is judged from this many of its words.
+SAMPLED_WORDS = 8
+
+
+def _alphabet(texts: Sequence[str]) -> str:
+    return "".join(sorted({character for text in texts for character in set(text.lower())}))
+
+
+def _familiar_words(texts: Sequence[str], alphabet: str | None) -> list[str]:
+    """A few words of each text that are written as the training texts were. A backbone takes any script, but what
+    reads its output has learned nothing about the others. Detectors of format 1 kept no alphabet.
+    """
+    letters = set(alphabet or "")
+
+    def sample(text: str) -> str:
+        words = (found[0] for found in WORD.finditer(text.lower()) if alphabet is None or found[0][0] in letters)
+        return " ".join(islice(words, SAMPLED_WORDS))
+
+    return list(map(sample, texts))
+
+
+def _source(image: str | Path | bytes) -> Path | bytes:
+    return image if isinstance(image, bytes) else Path(image)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -29,7 +54,8 @@ class Pretrained(View):
     def __post_init__(self) -> None:
         self.runner: Runner = DirectRunner()
         self.packed: str | None = None
-        self.last_cut = 0
+        self.last_cut = np.zeros(0, dtype=bool)
+        self.alphabet_: str | None = None
 
     @property
     def model_name(self) -> str:
@@ -47,8 +73,11 @@ class Pretrained(View):
     def backbone(self) -> Backbone:
         raise NotImplementedError
 
+    def cut_short(self, inputs: Sequence[Any]) -> np.ndarray:
+        return self.last_cut
+
     def facts(self) -> dict[str, Any]:
-        return {"model": self.model_, "revision": self.revision_, "items_cut": self.last_cut}
+        return {"model": self.model_, "revision": self.revision_, "items_cut": int(self.last_cut.sum())}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -57,15 +86,21 @@ class Tokens(Pretrained):
 
     max_tokens: PositiveInt = 256
 
+    def fit(self, inputs: Sequence[str], labels: object = None) -> Self:
+        self.alphabet_ = _alphabet(inputs)
+        return super().fit(inputs)
+
     @property
     def backbone(self) -> TextBackbone:
         pooling = getattr(self, "pooling", None)
         return TextBackbone(self.model_, self.revision_, self.packed, max_tokens=self.max_tokens, pooling=pooling)
 
     def transform(self, inputs: Sequence[str]) -> Any:
-        rows, cut = self.runner(self.backbone, inputs)
-        self.last_cut = int(cut.sum())
+        rows, self.last_cut = self.runner(self.backbone, inputs)
         return rows
+
+    def understood(self, texts: Sequence[str], features: Any) -> np.ndarray:
+        return self.backbone.knows(_familiar_words(texts, self.alphabet_))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -76,14 +111,21 @@ class LanguageModel(Tokens):
     cleaned: bool = False
 
     def fit(self, inputs: Sequence[str], labels: object = None) -> Self:
-        self.words_ = vocabulary(clean(inputs, self.language)) if self.cleaned else []
+        self.words_ = vocabulary(clean(inputs, self.language, self.word_rules)) if self.cleaned else []
         return super().fit(inputs)
 
     def transform(self, inputs: Sequence[str]) -> np.ndarray:
-        if self.cleaned:
-            known = set(self.words_)
-            inputs = [" ".join(filter(known.__contains__, words)) for words in clean(inputs, self.language)]
-        return np.array(super().transform(inputs).values)
+        return np.array(super().transform(self._as_given(inputs)).values)
+
+    def understood(self, texts: Sequence[str], features: Any) -> np.ndarray:
+        return super().understood(self._as_given(texts), features)
+
+    def _as_given(self, texts: Sequence[str]) -> Sequence[str]:
+        """What the backbone receives."""
+        if not self.cleaned:
+            return texts
+        known = set(self.words_)
+        return [" ".join(filter(known.__contains__, words)) for words in clean(texts, self.language, self.word_rules)]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -97,7 +139,7 @@ class Regions(Pretrained):
     def fit(self, inputs: Sequence[Any], labels: object = None) -> Self:
         backbone = ImageBackbone.named(self.model_name)
         self.model_, self.revision_ = backbone.model, backbone.revision
-        first = next((Path(path) for paths in inputs for path in paths), None)
+        first = next((_source(image) for images in inputs for image in images), None)
         if first is None:
             raise UserError("No training item has an image. Take the image view out of text_views.")
         self.channels_ = self.runner(self.backbone, [first])[0].values.shape[1]
@@ -107,13 +149,13 @@ class Regions(Pretrained):
     def backbone(self) -> Backbone:
         return ImageBackbone(self.model_, self.revision_, self.packed)
 
-    def transform(self, inputs: Sequence[Sequence[str]]) -> Any:
-        self.last_cut = sum(len(paths) > self.max_images for paths in inputs)
-        used = [[Path(path) for path in paths[: self.max_images]] for paths in inputs]
-        digests = {path: file_digest(path) for paths in used for path in paths}
-        distinct = {digest: path for path, digest in digests.items()}
+    def transform(self, inputs: Sequence[Images]) -> Any:
+        self.last_cut = np.array([len(own) > self.max_images for own in inputs], dtype=bool)
+        used = [[_source(image) for image in own[: self.max_images]] for own in inputs]
+        digests = {image: input_key(image) for own in used for image in own}
+        distinct = {digest: image for image, digest in digests.items()}
         positions = {digest: position for position, digest in enumerate(distinct)}
-        images = Ragged.of([np.array([positions[digests[path]] for path in paths], np.int64) for paths in used])
+        images = Ragged.of([np.array([positions[digests[image]] for image in own], np.int64) for own in used])
         if not distinct:
             return RegionSet(Ragged.of([np.zeros((SIDE * SIDE, self.channels_), np.float16)]), images)
         return RegionSet(self.runner(self.backbone, list(distinct.values()))[0], images)
@@ -122,7 +164,7 @@ class Regions(Pretrained):
 class PooledImage(Regions):
     """The mean region, as one more view for the autoencoders."""
 
-    def transform(self, inputs: Sequence[Sequence[str]]) -> np.ndarray:
+    def transform(self, inputs: Sequence[Images]) -> np.ndarray:
         return super().transform(inputs).means()
 
 
@@ -132,6 +174,7 @@ class Pairs(Regions):
     column: ClassVar[str] = "post"
 
     def fit(self, inputs: Sequence[Any], labels: object = None) -> Self:
+        self.alphabet_ = _alphabet([text for text, _ in inputs])
         return super().fit([images for _, images in inputs])
 
     @property
@@ -143,5 +186,9 @@ class Pairs(Regions):
         captions = np.zeros_like(pictures)
         if rows := [row for row, (_, images) in enumerate(inputs) if images]:
             encoded, cut = self.runner(self.backbone, [inputs[row][0] for row in rows])
-            captions[rows], self.last_cut = encoded.values, int(cut.sum())
+            captions[rows] = encoded.values
+            self.last_cut[rows] |= cut
         return np.hstack([captions, pictures])
+
+    def understood(self, texts: Sequence[str], features: Any) -> np.ndarray:
+        return super().understood(_familiar_words(texts, self.alphabet_), features)

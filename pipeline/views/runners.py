@@ -18,7 +18,11 @@ from pipeline.store.units import Unit
 from pipeline.views.backbone import Backbone
 
 
-def _content(item: str | Path) -> str | bytes:
+def input_key(item: str | Path | bytes) -> str:
+    return file_digest(item) if isinstance(item, Path) else fingerprint(item)
+
+
+def _content(item: str | Path | bytes) -> str | bytes:
     return item.read_bytes() if isinstance(item, Path) else item
 
 
@@ -46,7 +50,7 @@ class CachedRunner:
     def __call__(self, backbone: Backbone, inputs: Sequence[Any]) -> tuple[Ragged, np.ndarray]:
         hardware = self.executor.hardware
         store = ShardStore(self.executor.work / "backbones" / fingerprint([backbone, hardware]))
-        keys = [file_digest(item) if isinstance(item, Path) else fingerprint(item) for item in inputs]
+        keys = list(map(input_key, inputs))
         missing = {key: item for key, item in zip(keys, inputs, strict=True) if key not in store}
         costs = {key: backbone.cost(item) for key, item in missing.items()}
         shards = list(_shards(costs, backbone.shard_cost * (16 if hardware.device == "cuda" else 1)))

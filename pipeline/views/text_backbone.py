@@ -47,7 +47,7 @@ class TextBackbone(Backbone):
         texts = [text[: CHARACTERS_A_TOKEN * limit] for text in inputs]
         # A decoder adds no special token, and would be given nothing at all for an empty text.
         ids = [own or [tokeniser.pad_token_id] for own in tokeniser(texts, verbose=False)["input_ids"]]
-        cut = np.array([len(own) > limit for own in ids])
+        cut = np.array([len(own) > limit or text != whole for own, text, whole in zip(ids, texts, inputs, strict=True)])
         for item in np.flatnonzero(cut).tolist():
             ids[item] = tokeniser(texts[item], truncation=True, max_length=limit)["input_ids"]
         by_length = defaultdict(list)
@@ -72,6 +72,12 @@ class TextBackbone(Backbone):
             size = max(1, BATCH_TOKENS[hardware.device] // length)
             outputs.update(zip(items, in_batches(run, items, size), strict=True))
         return Ragged.of([outputs[item] for item in range(len(ids))]), cut
+
+    def knows(self, texts: Sequence[str]) -> np.ndarray:
+        """For each text, whether the network has a token for any of it."""
+        tokeniser = load_tokeniser(self._packed or self.model, self.revision)
+        pieces = tokeniser(list(texts), add_special_tokens=False, verbose=False)["input_ids"]
+        return np.array([bool(text.strip()) for text in tokeniser.batch_decode(pieces, skip_special_tokens=True)])
 
     def tokens(self, text: str) -> list[str]:
         """The piece of the text behind each row of the output. Special tokens give an empty string."""

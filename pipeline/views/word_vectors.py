@@ -31,7 +31,7 @@ class WordVectors(View):
         raise NotImplementedError
 
     def fit(self, inputs: Sequence[str], labels: object = None) -> Self:
-        documents = clean(inputs, self.language)
+        documents = clean(inputs, self.language, self.word_rules)
         words = require_vocabulary(documents, self.max_words)
         if self.pretrained:
             words, vectors = look_up(self.pretrained, words)
@@ -49,7 +49,9 @@ class WordVectors(View):
         return {word: position for position, word in enumerate(self.words_)}
 
     def transform(self, inputs: Sequence[str]) -> np.ndarray:
-        return normalize(count_words(clean(inputs, self.language), self._positions), "l1") @ self.vectors_
+        return (
+            normalize(count_words(clean(inputs, self.language, self.word_rules), self._positions), "l1") @ self.vectors_
+        )
 
     def facts(self) -> dict[str, Any]:
         return {"model": self.pretrained or "trained on the training split"}

@@ -1,0 +1,197 @@
+"""The labelled items that a detector has seen, kept as hashes, and which of them a new item copies or retells.
+
+An item is found in three ways: by its exact content; by its wording, whatever its case, punctuation, links and
+mentions, and behind a few added words; or by a MinHash sketch of its words and word pairs.
+"""
+
+import hashlib
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from pipeline.datasets import copies
+from pipeline.fitted import State
+from pipeline.views.view import Images, image_bytes
+
+# What a repost adds or changes: links, mentions, and the marks that style emoji.
+NOISE = r"(?i)(?:https?://|www\.|pic\.twitter\.com/)[!-~]+|@[a-z0-9_]+|[\ufe0f\u200d]"
+# The similarity from which an item is a retelling, and from which it is a copy.
+RETELLING, COPY = 0.5, 0.75
+# Short texts are alike by chance, so a retelling must share this many words more than RETELLING asks.
+CHANCE_WORDS = 2
+# An item is found behind at most this many added words, if it has enough words and is enough of the whole.
+PREFIX_WORDS, LEAST_WORDS, LEAST_SHARE = 12, 3, 0.4
+# A sketch keeps one byte of each of its hashes, which is too little to rebuild the words from. Four make a band.
+HASHES = 64
+# A band made of common words is shared by many items. Only the first few are compared, so a look-up takes fixed time.
+COMPARED_IN_BAND = 8
+ITEMS_AT_ONCE = 2000
+
+
+class Seen(NamedTuple):
+    id: str
+    label: int  # the class's number
+    similarity: float
+    learned: bool  # whether the detector was fitted on it
+
+
+class _Matches(NamedTuple):
+    queries: np.ndarray
+    items: np.ndarray
+    similarities: np.ndarray
+
+
+def _scrambled(values: np.ndarray) -> np.ndarray:
+    """64-bit hashes by plain arithmetic. They are stored, so they must not follow a library's version."""
+    values = (values.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    values = (values ^ values >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
+    return values ^ values >> np.uint64(32)
+
+
+class _Texts:
+    """A batch of items as hashed words. Text i owns words[starts[i]:ends[i]]."""
+
+    def __init__(self, texts: Sequence[str], images: Sequence[Images]) -> None:
+        lists = copies.words(pl.Series(texts, dtype=pl.String).str.replace_all(NOISE, " "))
+        self.lengths = lists.list.len().to_numpy().astype(np.int64)
+        self.ends = np.cumsum(self.lengths)
+        self.starts = self.ends - self.lengths
+        words = lists.explode().drop_nulls()
+        vocabulary = words.unique()
+        hashes = [zlib.crc32(word.encode()) for word in vocabulary]
+        self.words = _scrambled(words.replace_strict(vocabulary, hashes, return_dtype=pl.UInt32).to_numpy())
+        # An item without words is known by its images.
+        self.contents = np.array(
+            [_digest(text, [] if size else own) for text, own, size in zip(texts, images, self.lengths, strict=True)],
+            dtype=np.uint64,
+        )
+
+    def wordings(self, skipped: np.ndarray) -> np.ndarray:
+        """(texts, skipped): a hash of each text without that many of its first words. It is 0 if none is left."""
+        from_end = np.repeat(self.ends, self.lengths) - np.arange(len(self.words))
+        sums = np.append(np.uint64(0), np.cumsum(_scrambled(self.words + from_end.astype(np.uint64))))
+        return sums[self.ends, None] - sums[np.minimum(self.starts[:, None] + skipped, self.ends[:, None])]
+
+    def sketches(self) -> np.ndarray:
+        """(texts, HASHES). Two sketches agree in about the share of words and word pairs that the texts share."""
+        worded = self.lengths > 0
+        pairs = _scrambled(np.roll(self.words, 1)) + self.words
+        pairs[self.starts[worded]] = self.words[self.starts[worded]]
+        shingles = np.stack([self.words, pairs], axis=1).ravel().astype(np.uint32)
+        least = np.zeros((HASHES, len(worded)), dtype=np.uint32)
+        for number, factor in enumerate(_scrambled(np.arange(HASHES)).astype(np.uint32) | 1):
+            least[number, worded] = np.minimum.reduceat(shingles * factor, 2 * self.starts[worded])
+        return np.ascontiguousarray(_scrambled(least).T, dtype=np.uint8)
+
+
+def _digest(text: str, images: Images) -> int:
+    content = b"".join([text.encode(), *map(image_bytes, images)])
+    return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest())
+
+
+def _batches(texts: Sequence[str], images: Sequence[Images]) -> Iterator[_Texts]:
+    for start in range(0, len(texts), ITEMS_AT_ONCE):
+        yield _Texts(texts[start : start + ITEMS_AT_ONCE], images[start : start + ITEMS_AT_ONCE])
+
+
+class _Index:
+    """Finds the items that have a key, the earliest first."""
+
+    def __init__(self, keys: np.ndarray) -> None:
+        table = pl.DataFrame({"key": keys}).with_row_index().sort("key", maintain_order=True)
+        self.keys, self.items = table["key"].to_numpy(), table["index"].to_numpy()
+
+    def find(self, keys: np.ndarray, most: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """Positions in `keys`, and the item found for each."""
+        first = np.searchsorted(self.keys, keys)
+        found = np.flatnonzero(self.keys.take(first, mode="clip") == keys)
+        counts = np.searchsorted(self.keys, keys[found], side="right") - first[found]
+        which, offsets = np.nonzero(np.arange(most) < counts[:, None])
+        return found[which], self.items[first[found[which]] + offsets]
+
+
+@dataclass(eq=False, repr=False)
+class Memory:
+    """One entry for each labelled item. Those that the detector learned from come first, and so win a tie."""
+
+    learned: int  # how many those are
+    id_bytes: np.ndarray
+    id_offsets: np.ndarray
+    labels: np.ndarray
+    contents: np.ndarray
+    wordings: np.ndarray
+    sketches: np.ndarray
+
+    @classmethod
+    def of(
+        cls, ids: Sequence[str], texts: Sequence[str], images: Sequence[Images], labels: np.ndarray, learned: np.ndarray
+    ) -> Self:
+        """`labels` are class numbers, and `learned` is true for the items that the detector was fitted on."""
+        order = np.argsort(~learned, kind="stable")
+        names = [ids[item].encode() for item in order]
+        parts = ((own.contents, own.wordings(np.arange(1))[:, 0], own.sketches()) for own in _batches(texts, images))
+        return cls(
+            int(learned.sum()),
+            np.frombuffer(b"".join(names), dtype=np.uint8),
+            np.cumsum([0, *map(len, names)]),
+            labels[order].astype(np.uint16),
+            *(np.concatenate(arrays)[order] for arrays in zip(*parts, strict=True)),
+        )
+
+    def state(self) -> State:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def recall(self, texts: Sequence[str], images: Sequence[Images]) -> list[Seen | None]:
+        """For each item, the labelled one that is most like it, if any is like it enough."""
+        return [seen for batch in _batches(texts, images) for seen in self._recall(batch)]
+
+    def _recall(self, batch: _Texts) -> list[Seen | None]:
+        queries, items = self._by_content.find(batch.contents)
+        ways = (_Matches(queries, items, np.ones(len(items))), self._worded_alike(batch), self._sketched_alike(batch))
+        queries, items, similarities = map(np.concatenate, zip(*ways, strict=True))
+        # The sort is stable, so among equals the surest way of finding wins.
+        order = np.argsort(-similarities, kind="stable")
+        seen: list[Seen | None] = [None] * len(batch.lengths)
+        for best in order[np.unique(queries[order], return_index=True)[1]].tolist():
+            seen[queries[best]] = self._seen(int(items[best]), float(similarities[best]))
+        return seen
+
+    def _seen(self, item: int, similarity: float) -> Seen:
+        name = self.id_bytes[self.id_offsets[item] : self.id_offsets[item + 1]].tobytes().decode()
+        return Seen(name, int(self.labels[item]), round(similarity, 2), item < self.learned)
+
+    def _worded_alike(self, batch: _Texts) -> _Matches:
+        skipped = np.arange(PREFIX_WORDS + 1)
+        kept = batch.lengths[:, None] - skipped
+        shares = kept / np.maximum(batch.lengths[:, None], 1)
+        tried = (shares == 1) | ((kept >= LEAST_WORDS) & (shares >= LEAST_SHARE))
+        found, items = self._by_wording.find(batch.wordings(skipped)[tried])
+        return _Matches(np.nonzero(tried)[0][found], items, shares[tried][found])
+
+    def _sketched_alike(self, batch: _Texts) -> _Matches:
+        long_enough = np.flatnonzero(batch.lengths > LEAST_WORDS)
+        sketches = batch.sketches()[long_enough]
+        bands = zip(self._by_band, sketches.view("<u4").T, strict=True)
+        found, items = np.concatenate([index.find(keys, COMPARED_IN_BAND) for index, keys in bands], axis=1)
+        found, items = np.divmod(np.unique(found * len(self.labels) + items), len(self.labels))
+        # A sketch cannot show that two texts are the same.
+        similarities = np.minimum((sketches[found] == self.sketches[items]).mean(axis=1), 0.99)
+        alike = similarities >= RETELLING + CHANCE_WORDS / batch.lengths[long_enough[found]]
+        return _Matches(long_enough[found[alike]], items[alike], similarities[alike])
+
+    @cached_property
+    def _by_content(self) -> _Index:
+        return _Index(self.contents)
+
+    @cached_property
+    def _by_wording(self) -> _Index:
+        return _Index(self.wordings)
+
+    @cached_property
+    def _by_band(self) -> list[_Index]:
+        return [_Index(keys) for keys in self.sketches.view("<u4").T]

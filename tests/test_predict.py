@@ -1,0 +1,136 @@
+"""What `predict` says about the rows and labels that it is given, and how it hands them back."""
+
+import json
+
+import polars as pl
+import pytest
+from test_detector import RELEASED
+from workspaces import PLAIN, Workspace, posts, read_csv, veriview, write_csv
+
+from pipeline import Detector
+
+HEADER = ("id", "body", "verdict")
+KNOWN = [(item, text, int(label == "real")) for item, (text, label) in enumerate(posts(300, signal=0.95))]
+NEW = posts(20, seed=9, signal=1)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    workspace = Workspace.new(tmp_path_factory.mktemp("trained") / "ws")
+    file = write_csv(workspace.root.parent / "all.csv", KNOWN, HEADER)
+    workspace.veriview("add", "mine", file, "--text", "body", "--label", "verdict", "--fake", "0", "--id", "id")
+    workspace.set(PLAIN)
+    workspace.train("mine")
+    return workspace
+
+
+@pytest.fixture
+def predict(trained, tmp_path):
+    def run(file, *flags, output="out.csv"):
+        return veriview("predict", trained.root / "models/mine/label", file, "-o", tmp_path / output, *flags)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def detector(trained):
+    return Detector.load(trained.root / "models/mine/label")
+
+
+def labelled(folder, fake, real, more=()):
+    rows = [(text, fake if label == "fake" else real) for text, label in NEW]
+    return write_csv(folder / "in.csv", [*rows, *(("a hoax", label) for label in more)], HEADER[1:])
+
+
+def test_the_training_sheet_is_scored_on_its_test_rows_alone(trained, predict, tmp_path):
+    said = predict(trained.root.parent / "all.csv")
+    rows, items = read_csv(tmp_path / "out.csv"), pl.read_parquet(trained.root / "data/prepared/mine/items.parquet")
+    assert [(row["seen_id"], row["seen_label"], row["seen_similarity"]) for row in rows] == [
+        (str(item), "real" if real else "fake", "1") for item, _, real in KNOWN
+    ]
+    test = items.filter(split="test")
+    right = sum(rows[int(item)]["prediction"] == label for item, label in test.select("id", "label").rows())
+    assert f"{300 - len(test)} rows are left out of the scores: they are copies" in said
+    assert f"On {len(test)} labelled rows" in said and f"accuracy {right / len(test):.4f}" in said
+
+
+def test_a_detector_of_format_1_says_why_it_has_seen_nothing(tmp_path):
+    expected = json.loads((RELEASED / "format-1/expected.json").read_text())
+    file = write_csv(tmp_path / "in.csv", [[text] for text in expected], ["text"])
+    assert "format 1" in veriview("predict", RELEASED / "format-1", file, "-o", tmp_path / "out.csv")
+    assert all(row["prediction"] and not row["seen_id"] for row in read_csv(tmp_path / "out.csv"))
+    assert {view.word_rules for view in Detector.load(RELEASED / "format-1").views.values()} == {1}
+
+
+def test_text_of_which_nothing_was_read_gets_no_verdict(detector):
+    scored = detector.predict(["🔥🔥", "...", "ข่าวปลอม", "🔥 hoax"])
+    assert scored["prediction"].to_list() == [None, None, None, "fake"]
+    assert scored["error"].str.contains("knows no word").to_list() == [True, True, True, None]
+
+
+def test_an_image_carries_unread_text_and_a_cut_text_is_noted():
+    folder = RELEASED / "format-1-images"
+    frame = pl.DataFrame({"text": ["...", "a hoax " * 400, "a hoax"], "image": "image.png"})
+    scored = Detector.load(folder).predict(frame, text="text", images=folder)
+    unread, long, short = scored["note"]
+    assert scored["prediction"].null_count() == 0
+    assert unread.endswith("scored from the image alone") and "cut short" in long and short is None
+
+
+@pytest.mark.parametrize(
+    ("labels", "flags", "message"),
+    [
+        (("false", "true"), ["--fake", "flase"], "No row is labelled 'flase'"),
+        (("fake", "real", ["unverified"]), ["--fake", "fake"], "unverified"),
+        (("fake", "real"), ["--real", "x", "--ignore", "x"], "cannot be both"),
+        (("", ""), ["--label", "verdict"], "No row has a label"),
+    ],
+)
+def test_mistaken_label_flags_are_refused_before_scoring(predict, tmp_path, monkeypatch, labels, flags, message):
+    monkeypatch.setattr("pipeline.cli.predict.score_rows", None)
+    with pytest.raises(SystemExit, match=message):
+        predict(labelled(tmp_path, *labels), *flags)
+    assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
+
+
+def test_labels_that_are_unknown_ignored_or_tied_are_left_out(predict, tmp_path):
+    said = predict(labelled(tmp_path, "0", "1", ["unverified", "TRUE"]))
+    assert "'unverified' (1), 'true' (1)" in said and "On 20 labelled rows" in said and "accuracy 1.0000" in said
+    said = predict(labelled(tmp_path, "no", "yes", ["?!"]), "--fake", "no", "--ignore", "?!", output="b.csv")
+    assert "their label is ignored" in said and "On 20 labelled rows" in said and "accuracy 1.0000" in said
+    votes = [*((text, "fake", label, label) for text, label in NEW), ("a hoax", "fake", "real", "")]
+    file = write_csv(tmp_path / "votes.csv", votes, ("body", "a", "b", "c"))
+    said = predict(file, "--label", "a", "--label", "b", "--label", "c", output="c.csv")
+    assert "votes are tied" in said and "On 20 labelled rows" in said and "accuracy 1.0000" in said
+
+
+def test_no_flag_is_ignored_without_a_word(predict, tmp_path):
+    file = write_csv(tmp_path / "in.csv", [(1, "a hoax", "a.png")], ("id", "body", "photo"))
+    said = predict(file, "--id", "id", "--image", "photo", "--images", tmp_path)
+    assert all(f"--{flag} had no effect" in said for flag in ("id", "image", "images"))
+    with pytest.raises(SystemExit, match="--fake needs the column of labels"):
+        predict(file, "--fake", "0", output="b.csv")
+
+
+def test_json_keeps_its_types_and_half_an_emoji_stops_nothing(predict, tmp_path):
+    record = {
+        "id": 1790000000000000001,
+        "body": "hoax \ud83d",
+        "user": {"n": 1},
+        "p": 1.5e-10,
+        "ok": True,
+        "x": "<r>&</r>",
+    }
+    (file := tmp_path / "in.jsonl").write_text(json.dumps(record) + "\n")
+    for suffix in ("jsonl", "parquet", "xlsx", "csv"):
+        predict(file, output=f"out.{suffix}")
+    assert json.loads((tmp_path / "out.jsonl").read_text()).items() >= record.items()
+    whole = record | {"body": "hoax ?"}
+    assert pl.read_parquet(tmp_path / "out.parquet").row(0, named=True).items() >= whole.items()
+    flat = whole | {"id": "1790000000000000001", "user": '{"n": 1}'}
+    assert pl.read_excel(tmp_path / "out.xlsx").row(0, named=True).items() >= flat.items()
+    assert (tmp_path / "out.csv").read_bytes().startswith(b"\xef\xbb\xbfid,")
+
+
+def test_the_screen_gets_no_byte_order_mark(trained, tmp_path):
+    assert veriview("predict", trained.root / "models/mine/label", labelled(tmp_path, 0, 1)).startswith("body,")
