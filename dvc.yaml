@@ -1,9 +1,16 @@
 # The pipeline. Each stage depends on its data, its parameters and the code that can change its result.
 # A stage that is switched off, or has no images to work on, writes an output that says so.
 stages:
+  protect:
+    cmd: python -m stages.protect
+    # A file put among a stage's outputs makes DVC rerun that stage, and no dependency can watch for that.
+    always_changed: true
+    outs:
+    - data/prepared/protected.txt: {cache: false}
+
   configure:
     cmd: python -m stages.configure
-    deps: [stages/configure.py]
+    deps: [data/prepared/protected.txt, stages/configure.py]
     # Every parameter but those that say where a run happens.
     params: [datasets, sources, keep_dateline, split_seed, seeds, choose_by, text_views, view_settings, scaling,
              autoencoders, training, grid, subsets, single_views, references, views, tokens, regions, mvir,

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 PARAMS = Path("params.yaml")
+LOCK = Path("dvc.lock")
 PRESETS = Path("presets")
 RAW = Path("data/raw")
 PRETRAINED = Path("data/pretrained")

@@ -1,4 +1,4 @@
-"""Checks every parameter before any work starts, and brings the workspace in line with them."""
+"""Checks every parameter before any work starts, and links the local models that they name."""
 
 from collections.abc import Iterable
 
@@ -8,7 +8,7 @@ from pipeline.classifiers.table import CLASSIFIERS
 from pipeline.config import Params
 from pipeline.datasets.readers.catalogue import reader
 from pipeline.errors import UserError, choices
-from pipeline.store.atomic import remove, write_text
+from pipeline.store.atomic import write_text
 from pipeline.views.backbone import local_files, local_path
 from pipeline.views.kinds import make_view
 from pipeline.views.vector_files import is_model_name
@@ -56,25 +56,9 @@ def _link_local_models(params: Params) -> None:
         (layout.PRETRAINED / f"link-{number}-{file.name}").symlink_to(file.resolve())
 
 
-def _prune(params: Params) -> None:
-    """Later stages depend on whole folders, where an output that is no longer asked for would change the hash."""
-    active = {layout.FEATURES: params.datasets, layout.RESULTS: params.datasets}
-    for name in params.datasets:
-        active |= {
-            layout.FEATURES / name / "views": params.text_views,
-            layout.RESULTS / name / "grid": params.autoencoders,
-        }
-    for folder, names in active.items():
-        for path in folder.glob("*/"):
-            if path.name not in names:
-                print(f"Removing {path}, which the parameters no longer ask for. DVC's cache still holds it.")
-                remove(path)
-
-
 def main(params: Params) -> None:
     _check(params)
     _link_local_models(params)
-    _prune(params)
     write_text(layout.PREPARED / "checked.txt", "The parameters are valid.\n")
 
 

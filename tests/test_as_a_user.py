@@ -57,7 +57,7 @@ def test_a_colleague_who_pulls_has_nothing_to_rerun(followed, tmp_path):
     followed.run("git", "clone", ".", tmp_path / "clone")
     colleague = Workspace(tmp_path / "clone")
     colleague.run("dvc", "pull")
-    assert set(colleague.stages_run("dvc", "repro")) <= {"configure"}
+    assert set(colleague.stages_run("dvc", "repro")) <= {"protect", "configure"}
     assert (colleague.root / "models/mine/label/detector.json").exists()
 
 
@@ -66,7 +66,7 @@ def test_where_a_run_happens_invalidates_no_stage(followed):
     followed.set({"compute.scheduler": "cluster.json", "compute.workers": 7, "compute.threads": 3})
     status = followed.run("dvc", "status", "--json").stdout
     (followed.root / "params.yaml").write_text(params)
-    assert json.loads(status) == {}
+    assert json.loads(status) == {"protect": ["always changed"]}
 
 
 def test_a_wrong_parameter_or_model_stops_the_run_without_a_traceback(followed):
