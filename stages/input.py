@@ -1,27 +1,31 @@
 """MViR's `tokens` or its `regions`, or the detector's `pairs`."""
 
+import polars as pl
+
 from pipeline import layout
 from pipeline.config import Params
-from pipeline.datasets.dataset import Dataset
-from pipeline.executor import Executor
 from pipeline.store.features import skip_features
-from pipeline.views.building import build_view
-from pipeline.views.pretrained import Pairs, Regions, Tokens
 from stages.harness import run
 
 
-def _why_skipped(params: Params, dataset: Dataset, kind: str) -> str | None:
+def _why_skipped(params: Params, name: str, kind: str) -> str | None:
     if kind == "pairs" and not params.pairs.enabled:
         return "pairs.enabled is false"
-    return None if dataset.has_image[dataset.rows["train"]].any() else f"{dataset.name} has no images to train on"
+    items = pl.read_parquet(layout.PREPARED / name / "items.parquet", columns=["split", "images"])
+    return None if items.filter(split="train")["images"].list.len().sum() else f"{name} has no images to train on"
 
 
 def main(params: Params, name: str, kind: str) -> None:
-    dataset, folder = Dataset.load(name), layout.FEATURES / name / kind
-    if why := _why_skipped(params, dataset, kind):
+    folder = layout.FEATURES / name / kind
+    if why := _why_skipped(params, name, kind):
         skip_features(folder, why)
-        print(f"Skipped: {why}.")
         return
+    from pipeline.datasets.dataset import Dataset
+    from pipeline.executor import Executor
+    from pipeline.views.building import build_view
+    from pipeline.views.pretrained import Pairs, Regions, Tokens
+
+    dataset = Dataset.load(name)
     source, max_images = dataset.source, params.regions.max_images
     views = {
         "tokens": Tokens(

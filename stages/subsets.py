@@ -1,9 +1,7 @@
 """One autoencoder on subsets of the views."""
 
 from pipeline.config import Params
-from pipeline.studies.results import save_results, skip
-from pipeline.studies.study import Study
-from pipeline.studies.subsets import every_subset, greedy_search
+from pipeline.store.skips import skip
 from stages.harness import run
 
 
@@ -13,6 +11,10 @@ def main(params: Params, name: str) -> None:
     elif len(params.text_views) < 2:
         skip(name, "subsets", "text_views has only one view")
     else:
+        from pipeline.studies.results import save_results
+        from pipeline.studies.study import Study
+        from pipeline.studies.subsets import every_subset, greedy_search
+
         study = Study.open(params, name)
         search = every_subset if params.subsets.search == "all" else greedy_search
         save_results(study.dataset, "subsets", search(study))

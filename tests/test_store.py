@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from fnmatch import fnmatch
@@ -9,13 +10,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import sparse
-from workspaces import CHECKOUT
+from workspaces import CHECKOUT, posts, write_csv
 
 from pipeline import config
 from pipeline.config import Compute
 from pipeline.executor import Executor
+from pipeline.store import code
+from pipeline.store import fingerprint as fingerprints
 from pipeline.store.atomic import replacing
-from pipeline.store.fingerprint import Shared, fingerprint, reachable, source_file
+from pipeline.store.code import reachable, source_file
+from pipeline.store.fingerprint import Shared, code_digest, fingerprint
 from pipeline.store.state import DamagedError, load_state, save_state
 from pipeline.store.units import Failure, Unit
 
@@ -92,21 +96,91 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
 
 
-def test_a_units_name_follows_the_code_that_it_reaches(workspace):
-    def name():
-        code = "import pipeline.store.fingerprint as f, pipeline.classifiers.svm as s; print(f.fingerprint(s.Svm()))"
-        return workspace.run(sys.executable, "-c", code).stdout
+@pytest.fixture
+def digest(tmp_path, monkeypatch):
+    """Gives a class's digest in a copy of the code, after writing some files there."""
+    shutil.copytree(CHECKOUT / "pipeline", tmp_path / "pipeline", ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(code, "ROOT", tmp_path)
 
-    def append(file, line):
-        with (workspace.root / "pipeline/classifiers" / file).open("a") as source:
-            source.write(line)
+    def digest(module, name, files=()):
+        for file in files:
+            (tmp_path / "pipeline" / file).write_text(files[file])
+        code._read.cache_clear()
+        return code_digest.__wrapped__(f"pipeline.{module}", name)
 
-    before = name()
-    append("linear.py", "# a comment\n")
-    append("knn.py", "CHANGED = 1\n")
-    assert name() == before
-    append("linear.py", "CHANGED = 1\n")
-    assert name() != before
+    yield digest
+    code._read.cache_clear()
+
+
+MODEL = '''"""A model."""
+from pipeline import sizes
+from pipeline.parts import scale
+
+class Model:
+    """Doubles."""
+
+    def run(self, value: int) -> int:
+        # Checked first.
+        if value > sizes.MOST:
+            raise ValueError(f"{value} is too large.")
+        print("Running.")
+        from pipeline.parts import shift
+        return shift(scale(value))
+'''
+PARTS = """import numpy as np
+FACTOR, TABLE = 2, {}
+TABLE["shift"] = 5
+def scale(value): return np.multiply(FACTOR, value)
+def shift(value): return value + TABLE["shift"]
+def unused(): return 0
+"""
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "renamed"),
+    [
+        ("model.py", "A model.", "Our model.", False),
+        ("model.py", "Doubles.", "Scales.", False),
+        ("model.py", "Checked first", "Checked", False),
+        ("model.py", "too large", "huge", False),
+        ("model.py", "Running", "Working", False),
+        ("model.py", "value: int", "value: float", False),
+        ("model.py", "pipeline.parts import scale", "pipeline.moved import scale", False),
+        ("parts.py", "return 0", "return 1", False),
+        ("sizes.py", "OTHER = 3", "OTHER = 4", False),
+        ("model.py", "value >", "value >=", True),
+        ("model.py", "ValueError", "KeyError", True),
+        ("model.py", "import scale", "import unused as scale", True),
+        ("parts.py", "= 2,", "= 3,", True),
+        ("parts.py", "= 5", "= 6", True),
+        ("parts.py", "value +", "value -", True),
+        ("parts.py", "numpy as", "torch as", True),
+        ("sizes.py", "MOST = 9", "MOST = 8", True),
+    ],
+)
+def test_a_name_follows_only_the_code_that_can_change_the_result(digest, file, old, new, renamed):
+    files = {"model.py": MODEL, "parts.py": PARTS, "sizes.py": "MOST = 9\nOTHER = 3\n"}
+    before = digest("model", "Model", files)
+    files[file] = files[file].replace(old, new)
+    if "moved" in new:
+        files |= {"moved.py": PARTS, "parts.py": "", "model.py": MODEL.replace("parts", "moved")}
+    assert (digest("model", "Model", files) != before) == renamed
+
+
+@pytest.mark.parametrize("backbone", ["text", "image", "pair"])
+def test_a_backbones_cache_outlives_messages_and_follows_its_tokeniser(digest, monkeypatch, backbone):
+    name = (f"views.{backbone}_backbone", f"{backbone.title()}Backbone")
+    before = digest(*name)
+    unrelated = dict.fromkeys(["errors.py", "config.py", "layout.py", "store/fingerprint.py"], "")
+    loading = (CHECKOUT / "pipeline/views/backbone.py").read_text()
+    assert "cannot be loaded" in loading
+    assert digest(*name, unrelated | {"views/backbone.py": loading.replace("cannot be loaded", "is lost")}) == before
+    for library in ("tokenizers", "sentencepiece"):
+        newer = {library: "99"}
+        monkeypatch.setattr(
+            fingerprints, "library_version", lambda own, newer=newer: newer.get(own) or code.library_version(own)
+        )
+        assert (digest(*name) != before) == (backbone != "image")
 
 
 def test_each_stage_depends_on_the_code_that_it_reaches():
@@ -122,7 +196,7 @@ def test_each_stage_depends_on_the_code_that_it_reaches():
         stage = stage.get("do", stage)
         files = {source_file(module) for module in reachable(stage["cmd"].split()[2])}
         reached = {file.relative_to(CHECKOUT).as_posix() for file in files if file.is_file()} - cannot_change_a_result
-        if name not in ("configure", "check"):
+        if name not in ("protect", "configure", "check"):
             assert not {file for file in reached if not any(fnmatch(file, f"{dep}*") for dep in stage["deps"])}, name
 
 
@@ -132,13 +206,31 @@ def test_the_first_stage_watches_every_parameter_but_those_of_compute():
 
 
 def test_light_commands_load_no_heavy_library():
-    code = "import sys, pipeline.cli.main; a = set(sys.modules);"
-    code += "import stages.configure, stages.subsets, stages.mvir, stages.grid;"
-    code += "print(sorted(a & {'polars', 'numpy'}), sorted(set(sys.modules) & {'torch', 'dask', 'distributed'}))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True, env=os.environ).strip() == "[] []"
+    program = "import sys, pipeline.cli.main; a = set(sys.modules);"
+    program += "import stages.configure, stages.subsets, stages.mvir, stages.grid;"
+    program += "print(sorted(a & {'polars', 'numpy'}), sorted(set(sys.modules) & {'torch', 'dask', 'distributed'}))"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True, env=os.environ).strip() == "[] []"
+
+
+def test_a_stage_with_nothing_to_do_is_light_and_silent(workspace, tmp_path):
+    workspace.add("mine", write_csv(tmp_path / "a.csv", posts(100)))
+    workspace.set({"grid.enabled": False, "subsets.enabled": False})
+    workspace.stage("prepare", "mine")
+    program = """
+import sys
+from pipeline import config
+from stages import grid, input, mvir, subsets
+for stage, *words in ((input, "regions"), (mvir, "main"), (grid, "wAAE"), (subsets,)):
+    stage.main(config.load(), "mine", *words)
+print(sorted(set(sys.modules) & {"torch", "sklearn", "transformers", "matplotlib"}))
+"""
+    assert workspace.run(sys.executable, "-c", program).stdout == "[]\n"
+    assert "no images" in workspace.json("data/results/mine/mvir/skipped.json")["skipped"]
 
 
 def test_the_model_benchmarks_need_no_other_library():
     absent = ["polars", "pydantic", "safetensors", "psutil", "transformers", "ruamel", "PIL", "dvc"]
-    code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import benchmarks.mvir, benchmarks.autoencoders"
-    assert subprocess.run([sys.executable, "-c", code], cwd=CHECKOUT).returncode == 0
+    program = (
+        f"import sys; sys.modules.update(dict.fromkeys({absent})); import benchmarks.mvir, benchmarks.autoencoders"
+    )
+    assert subprocess.run([sys.executable, "-c", program], cwd=CHECKOUT).returncode == 0
