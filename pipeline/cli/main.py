@@ -84,6 +84,9 @@ def _parser() -> ArgumentParser:
     command("preset", "write a preset into params.yaml").add_argument("name", help="default, quick or paper")
     _predict(command("predict", "score a table"))
     _explain(command("explain", "score one item and show why"))
+    command("clean", "delete what .work/ no longer needs").add_argument(
+        "--backbones", action="store_true", help="delete unused backbone output too, which is slow to compute again"
+    )
     command("upgrade", "bring this workspace's code up to the installed release, keeping your edits")
     return parser
 

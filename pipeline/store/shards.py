@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.matrices import Ragged
+from pipeline.store.claims import claim
 from pipeline.store.fingerprint import fingerprint
 from pipeline.store.state import DamagedError, load_state, save_state
 
 
 class ShardStore:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder = claim(folder)
         # An input's key gives its shard, its rows there, and whether it was cut short.
         self._places: dict[str, tuple[Path, slice, bool]] = {}
         for path in sorted(folder.glob("*.safetensors")):

@@ -10,6 +10,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from pipeline.errors import reason
+from pipeline.store.claims import claim
 from pipeline.store.fingerprint import Shared, fingerprint
 from pipeline.store.memory import reusing_memory
 from pipeline.store.state import DamagedError, load_state, save_state
@@ -53,7 +54,7 @@ class UnitCache:
     folder: Path
 
     def path(self, unit: Unit) -> Path:
-        return self.folder / unit.function.__name__ / f"{unit.key}.safetensors"
+        return claim(self.folder / unit.function.__name__ / f"{unit.key}.safetensors")
 
     def get(self, unit: Unit) -> Any:
         """The unit's result, or None if it is absent or damaged."""
