@@ -1,4 +1,4 @@
-"""Fails the run if a cell failed. It comes last, because DVC runs nothing after a failed stage."""
+"""Prints the result, or fails the run if a cell failed. It is last, because DVC runs nothing after a failure."""
 
 from pipeline import layout
 from pipeline.config import Params
@@ -9,9 +9,9 @@ from stages.harness import run
 
 def main(params: Params) -> None:
     failed = [
-        f"  {name}, {own['stage']}, {own['target']}, {own['cell']}: {own['error']}"
+        f"  {name}, {failure['stage']}, {failure['target']}, {failure['cell']}: {failure['error']}"
         for name in params.datasets
-        for own in read_json(layout.RESULTS / name / "analysis" / "failures.json")
+        for failure in read_json(layout.RESULTS / name / "analysis" / "failures.json")
     ]
     if failed:
         advice = (
@@ -19,12 +19,8 @@ def main(params: Params) -> None:
             "If that changes no file or parameter, `dvc repro --force` tries them again."
         )
         raise UserError("\n".join([f"Failed cells: {len(failed)}.", *failed[:10], advice]))
-    for name, targets in read_json(layout.METRICS / "summary.json").items():
-        for target, methods in targets.items():
-            scores = ", ".join(f"{method} {own['accuracy']:.3f}" for method, own in methods.items())
-            print(
-                f"{name}{' (synthetic)' * (params.sources[name].reader == 'demo')}, {target}, test accuracy: {scores}"
-            )
+    for name in params.datasets:
+        print(*read_json(layout.RESULTS / name / "analysis" / "closing.json"), sep="\n")
     print("Open metrics/report.html. Commit now, so that `dvc metrics diff` compares with this run.")
 
 

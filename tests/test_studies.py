@@ -14,9 +14,8 @@ from workspaces import PLAIN, Workspace, posts, write_csv
 
 from pipeline.classifiers.naive_bayes import NaiveBayes
 from pipeline.errors import UserError
-from pipeline.report.analysis import Analysis, Claim, Method
-from pipeline.report.answers import _against
 from pipeline.store.state import load_state
+from pipeline.studies.verdicts import Claim
 
 HOSTILE = "<script>document.title='run'</script><img src=x onerror=alert(1)>"
 
@@ -52,7 +51,15 @@ def test_every_cell_is_in_its_table(studied):
 
 def test_the_summary_holds_what_validation_chose_and_the_predictions_bear_it_out(studied):
     summary = studied.json("metrics/summary.json")["liar"]
-    assert list(summary["label"]) == ["majority", "baseline", "single_view", "grid", "subset", "detector"]
+    assert list(summary["label"]) == [
+        "majority",
+        "baseline",
+        "single_view",
+        "grid",
+        "subset",
+        "detector",
+        "detector_baseline",
+    ]
     assert list(summary["label"]["detector"]) == ["accuracy", "macro_f1", "fake_recall", "average_precision"]
     for target in ("label", "label6"):
         cells = table(studied, "grid").filter(target=target)
@@ -61,7 +68,7 @@ def test_the_summary_holds_what_validation_chose_and_the_predictions_bear_it_out
         seeds = kept.filter(target=target, cell=best["cell"]).partition_by("seed")
         scores = [f1_score(own["label"], own["prediction"], average="macro") for own in seeds]
         assert summary[target]["grid"]["macro_f1"] == pytest.approx(np.mean(scores), abs=1e-4)
-        assert best["test_macro_f1_sd"] == pytest.approx(np.std(scores, ddof=1), abs=1e-4)
+        assert (best["test_macro_f1_sd"] or 0) == pytest.approx(np.std(scores, ddof=1), abs=1e-4)
     assert "no images" in studied.json("data/results/liar/mvir/skipped.json")["skipped"]
 
 
@@ -87,13 +94,8 @@ def test_the_page_opens_offline_and_users_text_stays_text(studied, tmp_path):
     assert shown.index("The detector labels") < shown.index("Are all the views needed?") < shown.index("<figure>")
 
 
-def test_a_lead_is_claimed_only_where_the_test_agrees(studied):
-    analysis = Analysis(None, studied.params, {}, "label")
-    analysis.methods = {"b": Method({"test_macro_f1": 0.5}, None)}
-    said = []
-    for claim in (Claim(0.1, 0.001), Claim(-0.1, 0.04), Claim(0.1, 0.06)):
-        analysis.claims = {("a", "b"): claim}
-        said.append(_against(analysis, "a", "b", "B"))
+def test_a_lead_is_claimed_only_where_the_test_agrees():
+    said = [claim.sentence("B", 0.5) for claim in (Claim(0.1, 0.001), Claim(-0.1, 0.04), Claim(0.1, 0.06))]
     assert "beats B" in said[0] and "loses to B" in said[1] and "could be chance" in said[2] and "beats" not in said[2]
 
 
@@ -143,7 +145,7 @@ def test_a_failed_cell_is_recorded_and_fails_the_run_after_the_report(workspace,
     workspace.train("mine")
     workspace.report("mine")
     grid = pl.read_csv(workspace.root / "metrics/mine/grid.csv")
-    assert grid["error"].to_list() == [None, "MemoryError: out of room"] and grid["test_accuracy"][0] > 0
+    assert grid["error"].to_list() == [None, "MemoryError"] and grid["test_accuracy"][0] > 0
     assert "jointAAE-4/naive_bayes: MemoryError: out of room" in (workspace.root / "metrics/report.html").read_text()
     with pytest.raises(UserError, match=r"(?s)Failed cells.*out of room"):
         workspace.stage("check")

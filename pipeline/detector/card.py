@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import average_precision_score
 
+from pipeline import layout
+from pipeline.datasets import audit
 from pipeline.datasets.dataset import Dataset
 from pipeline.datasets.labels import FAKE
+from pipeline.datasets.shortcuts import unquoted_summary
 from pipeline.detector.model import Detector
+from pipeline.store.atomic import read_json
 from pipeline.studies.results import Outcome
 from pipeline.studies.scores import METRICS, all_scores, calibration_error
-from pipeline.studies.significance import interval
+from pipeline.studies.verdicts import ScoredItems, detector_verdict
 
 NAMES = {"macro_f1": "Macro-F1"}
 
@@ -26,9 +30,17 @@ def measure(dataset: Dataset, outcome: Outcome, probabilities: np.ndarray) -> di
     return scores | {"calibration_error": calibration_error(truth, probabilities)}
 
 
+def _findings(dataset: Dataset) -> list[str]:
+    """A detector is passed around, so these quote no item's text or id, and do not say where a row was."""
+    report = audit.tracked(read_json(layout.PREPARED / dataset.name / "audit.json"))
+    shortcuts = [rule | {"summary": unquoted_summary(rule)} for rule in report["shortcuts"]]
+    return list(dict.fromkeys(audit.findings(report | {"left_out": {}, "shortcuts": shortcuts})))
+
+
 def card_facts(dataset: Dataset, outcomes: list[Outcome], probabilities: dict[str, np.ndarray]) -> dict[str, Any]:
+    """`outcomes` are the detector's, and then the baseline's on the same rows."""
     target = outcomes[0].target
-    data = dataset.labels(target, "test"), outcomes[0].predicted["test"][None], dataset.groups("test")
+    detector, baseline = (outcome.predicted["test"][None] for outcome in outcomes)
     return {
         "dataset": dataset.name,
         "target": target,
@@ -36,7 +48,9 @@ def card_facts(dataset: Dataset, outcomes: list[Outcome], probabilities: dict[st
         "language": dataset.source.language,
         "items": {split: len(rows) for split, rows in dataset.rows.items()},
         "scores": {one.cell: measure(dataset, one, probabilities[one.cell]) for one in outcomes},
-        "intervals": {name: interval(name, *data, len(dataset.targets[target])) for name in METRICS},
+        "intervals": ScoredItems.of(dataset, target).intervals(detector),
+        "verdict": detector_verdict(dataset, target, detector, baseline, METRICS),
+        "findings": _findings(dataset),
     }
 
 
@@ -77,13 +91,15 @@ def model_card(detector: Detector) -> str:
         f"tested on {items['test']:,} others. Classes: {_text(', '.join(detector.classes))}.",
         *([refitted] if card["refit_on_all"] else []),
         "",
-        *(f"- {_text(line)}" for line in card["audit"]),
+        *(f"- {_text(line)}" for line in card["findings"]),
         "",
         "## Scores on the test split",
         "",
         "| Score | Detector (95% interval) | TF-IDF baseline, on the same rows |",
         "|---|---|---|",
         *rows,
+        "",
+        *(f"- {line}" for line in card["verdict"]),
         "",
         "## Model",
         "",

@@ -11,12 +11,12 @@ from pipeline.config import Params
 from pipeline.datasets.dataset import Dataset
 from pipeline.store.atomic import read_json
 from pipeline.studies.results import Results, choose, results_folder
-from pipeline.studies.scores import METRICS, metric, tallies
-from pipeline.studies.significance import holm, interval, paired_test
+from pipeline.studies.verdicts import NEW_STORIES, PARTS, Claim, ScoredItems, Scores, detector_verdict, differs_much
 
-LEVEL = 0.05
+# These two learned from the validation rows as well, so they are compared only with each other.
+DETECTOR_PAIR = ("detector", "detector_baseline")
 # The methods of summary.json.
-HEADLINES = ("majority", "baseline", "single_view", "grid", "subset", "probe", "mvir", "detector")
+HEADLINES = ("majority", "baseline", "single_view", "grid", "subset", "probe", "mvir", *DETECTOR_PAIR)
 TITLES = {
     "majority": "Majority class",
     "baseline": "TF-IDF baseline",
@@ -30,11 +30,10 @@ TITLES = {
     "pca": "PCA",
     "all_views": "All views in the subsets' autoencoder",
     "all_views_alike": "All views, with that subset's classifier",
-    "refitted_baseline": "TF-IDF baseline, on the detector's rows",
+    "detector_baseline": "TF-IDF baseline, on the detector's rows",
 }
 # Each pair learned from the same rows.
 CLAIMS = (
-    ("detector", "refitted_baseline"),
     ("grid", "majority"),
     ("grid", "baseline"),
     ("grid", "single_view"),
@@ -57,16 +56,6 @@ def stage_results(dataset: str, params: Params) -> dict[str, Results]:
 class Method:
     row: dict[str, Any]
     predicted: np.ndarray  # (seeds, test items)
-
-
-@dataclass
-class Claim:
-    lead: float
-    p: float  # adjusted for all the claims about this target
-
-    @property
-    def is_real(self) -> bool:
-        return self.p < LEVEL
 
 
 @dataclass
@@ -112,41 +101,55 @@ class Analysis:
             "all_views_alike": subset and self.chosen("subsets", size=every, classifier=subset.row["classifier"]),
             "probe": self.chosen("probe"),
             "mvir": self.chosen("mvir"),
-            "refitted_baseline": self.chosen("detector", cell="baseline"),
+            "detector_baseline": self.chosen("detector", cell="baseline"),
             "detector": self.chosen("detector", cell="detector"),
         }
         return {name: method for name, method in found.items() if method}
 
     @cached_property
-    def intervals(self) -> dict[str, dict[str, list[float]]]:
-        groups, size = self.dataset.groups("test"), len(self.classes)
-        return {
-            name: {score: interval(score, self.truth, method.predicted, groups, size) for score in METRICS}
-            for name, method in self.methods.items()
-        }
+    def test_items(self) -> ScoredItems:
+        return ScoredItems.of(self.dataset, self.target)
 
     @cached_property
-    def without_leaks(self) -> dict[str, dict[str, float]]:
-        """Scores on the test items that have no copy in train or valid. Empty if none has."""
-        clean = ~self.dataset.items["leaked"].to_numpy()[self.dataset.rows["test"]]
-        if clean.all() or not clean.any():
-            return {}
-        counts = {
-            name: np.stack([tallies(self.truth[clean], own[clean], len(self.classes)) for own in method.predicted])
-            for name, method in self.methods.items()
+    def intervals(self) -> dict[str, dict[str, list[float]]]:
+        return {name: self.test_items.intervals(method.predicted) for name, method in self.methods.items()}
+
+    @cached_property
+    def parts(self) -> dict[str, ScoredItems]:
+        return {part: ScoredItems.of(self.dataset, self.target, part) for part in PARTS}
+
+    def scores_on(self, part: str) -> dict[str, Scores]:
+        """Every method's scores on a part of the test split. Empty if the part is."""
+        items = self.parts[part]
+        return {name: items.scores(method.predicted) for name, method in self.methods.items()} if len(items) else {}
+
+    @cached_property
+    def differing_on_new_stories(self) -> dict[str, Scores]:
+        """The scores on new stories, of the methods that score much otherwise on the whole split."""
+        return {
+            name: scores
+            for name, scores in self.scores_on(NEW_STORIES).items()
+            if differs_much(self.test_items.scores(self.methods[name].predicted), scores)
         }
-        return {name: {score: float(metric(score, own).mean()) for score in METRICS} for name, own in counts.items()}
 
     def compare(self, pairs: list[tuple[Method, Method]]) -> list[Claim]:
-        groups, size = self.dataset.groups("test"), len(self.classes)
-        tests = [paired_test(self.by, self.truth, one.predicted, other.predicted, groups, size) for one, other in pairs]
-        return [Claim(lead, p) for (lead, _), p in zip(tests, holm([p for _, p in tests]), strict=True)]
+        return self.test_items.compare(self.by, [(first.predicted, second.predicted) for first, second in pairs])
 
     @cached_property
     def claims(self) -> dict[tuple[str, str], Claim]:
         names = [pair for pair in CLAIMS if set(pair) <= self.methods.keys()]
         pairs = [(self.methods[first], self.methods[second]) for first, second in names]
         return dict(zip(names, self.compare(pairs), strict=True))
+
+    @cached_property
+    def detector_claim(self) -> Claim:
+        """The run's one main question, so it is not adjusted for the studies' claims."""
+        return self.compare([(self.methods["detector"], self.methods["detector_baseline"])])[0]
+
+    @cached_property
+    def detector_verdict(self) -> list[str]:
+        detector, baseline = (self.methods[name].predicted for name in DETECTOR_PAIR)
+        return detector_verdict(self.dataset, self.target, detector, baseline, [self.by])
 
     @cached_property
     def detector(self) -> dict[str, Any]:

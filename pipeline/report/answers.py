@@ -1,8 +1,8 @@
-"""The results in plain sentences. A method is said to beat another only where the paired test agrees."""
+"""The results in plain sentences."""
 
 from pipeline.report.analysis import Analysis
+from pipeline.studies.verdicts import SCORE_NAMES
 
-SCORE_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1"}
 QUESTIONS = (
     "Does an autoencoder's joint representation hold enough to tell the classes apart?",
     "Do the views together do better than any one alone?",
@@ -10,21 +10,10 @@ QUESTIONS = (
 )
 
 
-def p_value(p: float) -> str:
-    return "p < 0.01" if p < 0.01 else f"p = {p:.2f}"
-
-
 def _against(analysis: Analysis, first: str, second: str, rival: str) -> str:
-    """Completes "It ...". Empty if the two were not compared."""
-    if not (claim := analysis.claims.get((first, second))):
-        return ""
-    score, points = analysis.methods[second].row[f"test_{analysis.by}"], f"{100 * abs(claim.lead):.1f} points"
-    if claim.is_real:
-        return f"It {'beats' if claim.lead > 0 else 'loses to'} {rival} ({score:.3f}) by {points} ({p_value(claim.p)})."
-    if abs(claim.lead) < 0.0005:
-        return f"It is level with {rival}."
-    side = "above" if claim.lead > 0 else "below"
-    return f"It is {points} {side} {rival} ({score:.3f}), which could be chance ({p_value(claim.p)})."
+    """Empty if the two were not compared."""
+    claim = analysis.claims.get((first, second))
+    return claim.sentence(rival, analysis.methods[second].row[f"test_{analysis.by}"]) if claim else ""
 
 
 def _reaches(analysis: Analysis, name: str) -> str:
@@ -42,10 +31,9 @@ def lead(analysis: Analysis) -> list[str]:
     sentences = [
         f"The detector labels {row['test_accuracy']:.1%} of the {len(analysis.truth):,} test items correctly "
         f"(95% interval {low:.1%} to {high:.1%}); always giving the commonest class gets {majority:.1%}.",
-        f"Its score is {_reaches(analysis, 'detector')}.",
-        _against(analysis, "detector", "refitted_baseline", "TF-IDF with logistic regression"),
+        *analysis.detector_verdict,
     ]
-    if not any(weight for own in analysis.detector["candidates"] for weight in own["weights"].values()):
+    if not any(weight for candidate in analysis.detector["candidates"] for weight in candidate["weights"].values()):
         sentences.append("It found no pattern in this data, and gives every item the same probability.")
     elif low <= majority:
         sentences.append("Its accuracy is not clearly better than always giving the commonest class.")
@@ -100,13 +88,13 @@ def _third(analysis: Analysis) -> list[str]:
     # A lead counts for the views only if it also holds with the classifier the same.
     unclear = "Leaving some out made no clear difference."
     verdicts = {_verdict(analysis, pair, "No: fewer do better.", "Yes.", unclear) for pair in pairs}
-    subsets = analysis.by_subset()
+    subsets, same_classifier = analysis.by_subset(), row["classifier"] == full["classifier"]
     higher = int((subsets["test_macro_f1"] > full["test_macro_f1"]).sum())
     return [
         verdicts.pop() if len(verdicts) == 1 else unclear,
         f"Validation chose {row['views'].replace('+', ', ')}, which scores {_reaches(analysis, 'subset')}.",
         _against(analysis, *pairs[0], f"all the views with {full['classifier']}, their own choice"),
-        _against(analysis, *pairs[1], "them with the subset's classifier") * (row["classifier"] != full["classifier"]),
+        "" if same_classifier else _against(analysis, *pairs[1], "them with the subset's classifier"),
         f"Of the {len(subsets) - 1} smaller subsets, {higher} have a higher test macro-F1 than all the views. "
         "Some would by chance alone, so that count is no proof that fewer are better.",
     ]

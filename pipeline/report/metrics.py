@@ -22,7 +22,7 @@ TABLES = {
 
 
 def _test_scores(row: dict[str, Any], spread: bool = True) -> dict[str, float]:
-    names = [*METRICS, *(f"{name}_sd" for name in METRICS if spread and row["seeds"] > 1)]
+    names = [*METRICS, *(f"{name}_sd" for name in METRICS if spread and row[f"test_{name}_sd"])]
     return {name: round(row[f"test_{name}"], DIGITS) for name in names}
 
 
@@ -34,6 +34,7 @@ def summary(analysis: Analysis) -> dict[str, Any]:
     found["detector"] |= {
         name: round(scores[name], DIGITS) for name in ("fake_recall", "average_precision") if name in scores
     }
+    found["detector_baseline"]["p_value"] = round(analysis.detector_claim.p, DIGITS)
     return found
 
 
@@ -57,10 +58,13 @@ def details(analysis: Analysis) -> dict[str, Any]:
             "views": method.row["views"],
             "valid_loss": round(least["valid_loss"].to_numpy().mean(), DIGITS),
         }
-    if analysis.without_leaks:
-        clean = {name: own for name, own in analysis.without_leaks.items() if name in HEADLINES}
-        found["without_leaks"] = {
-            name: {key: round(value, DIGITS) for key, value in own.items()} for name, own in clean.items()
+    found["test_items"] = {"all": len(analysis.test_items)} | {
+        part: len(items) for part, items in analysis.parts.items()
+    }
+    for part in analysis.parts:
+        found[part] = {
+            method: {name: round(score, DIGITS) for name, score in scores.items()}
+            for method, scores in analysis.scores_on(part).items()
         }
     return found
 
@@ -68,11 +72,12 @@ def details(analysis: Analysis) -> dict[str, Any]:
 def write_tables(folder: Path, results: dict[str, Results]) -> None:
     for name, (stages, column) in TABLES.items():
         tables = [results[stage].table for stage in stages if not results[stage].table.is_empty()]
-        table = (
-            pl.concat(tables, how="diagonal_relaxed")
-            if tables
-            else pl.DataFrame(schema=["target", "cell", column, *SCORES])
-        )
+        if tables:
+            # An error's message can quote an item, so git gets only its type.
+            error_type = pl.col("error").str.split(":").list.first()
+            table = pl.concat(tables, how="diagonal_relaxed").with_columns(error_type)
+        else:
+            table = pl.DataFrame(schema=["target", "cell", column, *SCORES])
         write_text(folder / f"{name}.csv", table.write_csv(float_precision=DIGITS))
 
 

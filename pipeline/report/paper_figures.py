@@ -93,7 +93,7 @@ def mvir_views(analysis: Analysis) -> Figure | None:
     figure, axes = panels(2, sharey=True)
     for axis, score, title in zip(axes, ("accuracy", "macro_f1"), ("Accuracy", "Macro-F1"), strict=True):
         for split, colour in (("valid", GREY), ("test", BLUE)):
-            spread = cells[f"{split}_{score}_sd"].fill_null(0).to_numpy()
+            spread = cells[f"{split}_{score}_sd"].to_numpy()  # NaN, which draws no bar, where nothing varied
             axis.errorbar(
                 cells["views"].to_numpy(),
                 cells[f"{split}_{score}"].to_numpy(),

@@ -9,7 +9,7 @@ from pipeline.report.tables import Table
 from pipeline.store.features import load_manifest
 from pipeline.views.kinds import INPUT_KINDS
 
-SPLITS = {"official": "as given", "date": "by date", "generated": "drawn, with copies kept together"}
+SPLITS = {"official": "as given", "date": "by date", "generated": "drawn, with each story in one split"}
 
 
 def description(dataset: Dataset) -> Table:

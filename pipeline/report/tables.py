@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from pipeline.report.analysis import TITLES, Analysis
-from pipeline.report.answers import SCORE_NAMES, p_value
 from pipeline.report.published import COLUMNS, TABLE_1
 from pipeline.studies.results import choose
-from pipeline.studies.scores import METRICS
+from pipeline.studies.verdicts import NEW_STORIES, SCORE_NAMES
 
 MISTAKES = 6
 
@@ -24,32 +23,33 @@ class Table:
 
 
 def _score(row: dict[str, Any], name: str) -> str:
-    spread = row.get(f"{name}_sd")
-    return f"{row[name]:.3f}" + ("" if spread is None else f" ± {spread:.3f}")
+    spread = round(row.get(f"{name}_sd") or 0, 3)
+    return f"{row[name]:.3f} ± {spread:.3f}" if spread else f"{row[name]:.3f}"
 
 
 def headline(analysis: Analysis) -> Table:
-    rows = []
+    on_new_stories = analysis.scores_on(NEW_STORIES) if analysis.differing_on_new_stories else {}
+    header, rows = ["Method", "Validation's choice", "Accuracy", "Macro-F1"], []
     for name, method in analysis.methods.items():
-        spans = analysis.intervals[name]
         scores = [
-            f"{_score(method.row, f'test_{own}')} ({spans[own][0]:.3f} to {spans[own][1]:.3f})" for own in METRICS
+            f"{_score(method.row, f'test_{metric}')} ({low:.3f} to {high:.3f})"
+            for metric, (low, high) in analysis.intervals[name].items()
         ]
-        clean = [f"{analysis.without_leaks[name]['accuracy']:.3f}"] if analysis.without_leaks else []
+        scores += [f"{score:.3f}" for score in on_new_stories.get(name, {}).values()]
         cell = method.row["cell"] if name != "baseline" and "/" in method.row["cell"] else ""
-        rows.append([TITLES[name], cell.replace("+", ", ").replace("/", " with "), *scores, *clean])
-    header = [
-        "Method",
-        "Validation's choice",
-        "Accuracy",
-        "Macro-F1",
-        *["Accuracy without leaks"] * bool(analysis.without_leaks),
-    ]
-    note = (
+        rows.append([TITLES[name], cell.replace("+", ", ").replace("/", " with "), *scores])
+    notes = [
         "Test scores, with 95% bootstrap intervals. The last two rows learned from the training and validation "
         "items, and the others from the training items alone, so compare within each set."
-    )
-    return Table("", header, rows, note + (" ± is the spread over seeds." if len(analysis.params.seeds) > 1 else ""), 2)
+    ]
+    if on_new_stories:
+        header += ["Accuracy on new stories", "Macro-F1 on new stories"]
+        notes.append(
+            f"New stories are the {len(analysis.parts[NEW_STORIES]):,} test items whose story is not in train or valid."
+        )
+    if any("±" in cell for row in rows for cell in row):
+        notes.append("± is the spread over seeds, where they changed the score.")
+    return Table("", header, rows, " ".join(notes), 2)
 
 
 def autoencoders(analysis: Analysis) -> Table:
@@ -96,7 +96,7 @@ def mvir_study(analysis: Analysis, stage: str, title: str) -> Table:
         )
         for row in (own.row for own in variants):
             claim = claims.get(row["cell"])
-            change = f"{100 * claim.lead:+.1f} ({p_value(claim.p)})" if claim else "the same"
+            change = f"{100 * claim.lead:+.1f} ({claim.p_value})" if claim else "the same"
             rows.append([row["cell"], _score(row, "test_accuracy"), *(_score(row, name) for name in columns), change])
     note = f"The last column is the change in {SCORE_NAMES[analysis.by]}, in points, against MViR as configured."
     return Table(title, ["Model", "Accuracy", *columns.values(), "Change"], rows, note)

@@ -87,8 +87,13 @@ def save_results(dataset: Dataset, stage: str, outcomes: Sequence[Outcome]) -> "
     return Results([folder])
 
 
+def _varies(score: str) -> pl.Expr:
+    """By more than rounding, which can differ when the same score is summed from other counts."""
+    return pl.col(score).max() - pl.col(score).min() > 1e-9
+
+
 def over_seeds(scores: pl.DataFrame) -> pl.DataFrame:
-    """A row for each target and cell: the mean of its scores, and the spread of the main ones.
+    """A row for each target and cell: the mean of its scores, and the spread of the main ones where they vary.
 
     A cell that failed for one seed has no scores, because the other seeds would flatter it.
     """
@@ -99,7 +104,7 @@ def over_seeds(scores: pl.DataFrame) -> pl.DataFrame:
         *(pl.col(name).first() for name in settings),
         pl.len().alias("seeds"),
         *(pl.when(whole).then(pl.col(name).mean()).alias(name) for name in SCORES),
-        *(pl.when(whole).then(pl.col(name).std()).alias(f"{name}_sd") for name in SCORES),
+        *(pl.when(whole, _varies(name)).then(pl.col(name).std()).alias(f"{name}_sd") for name in SCORES),
         *(pl.when(whole).then(pl.col(name).mean()).alias(name) for name in measured if name not in SCORES),
         pl.col("error").drop_nulls().first(),
     )
