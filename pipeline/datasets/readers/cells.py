@@ -7,7 +7,7 @@ from typing import Any
 from pipeline.config import Source
 from pipeline.datasets import labels
 from pipeline.datasets.image_names import ImageFinder
-from pipeline.datasets.readers.values import TEXT_WORDS, Votes, as_images, as_name, as_text, named_labels, narrowed
+from pipeline.datasets.readers.values import Votes, as_images, as_name, as_text, named_labels, text_field
 from pipeline.datasets.rows import Row, join_text
 from pipeline.datasets.split_names import SPLIT_NAMES, split_in, without_split
 from pipeline.datasets.tables.contents import uncompressed_name
@@ -25,7 +25,7 @@ def open_table(path: Path, source: Source) -> Table:
 
 def read_table(table: Table, source: Source, finder: ImageFinder | None) -> Iterator[tuple[Row, list[Any]]]:
     """Each row with its cells. Its votes are tidy labels, and not yet a class."""
-    texts = [narrowed(table, name, TEXT_WORDS) for name in source.text]
+    texts = [text_field(table, name) for name in source.text]
     voters = [Votes(table, name, source) for name in source.label]
     images = [table.field(name) for name in source.image]
     roles = {role: table.field(name) for role in ROLES if (name := getattr(source, role))}

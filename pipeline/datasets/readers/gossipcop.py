@@ -20,7 +20,8 @@ def read(reading: Reading) -> Iterator[Row]:
         path = locate(reading.folder, LAYOUT, f"{name}*.xlsx", f"{name}*.csv")
         folders = [folder for folder in sorted(reading.folder.rglob(name)) if folder.is_dir()]
         finder = ImageFinder(folders or [reading.folder], contained=True)
-        image = "image_names" if Table(path).has("image_names") else "image"
+        table = Table(path, ["content", "label"], encoding=reading.source.encoding, required=False)
+        image = "image_names" if table.has("image_names") else "image"
         columns = READERS["gossipcop"].columns | {"image": image}
         for row in read_known_table(path, reading.source, LAYOUT, finder, **columns):
             row.split = split

@@ -23,7 +23,11 @@ def without_dateline(text: str) -> str:
 def read(reading: Reading) -> Iterator[Row]:
     for name, label in (("Fake.csv", FAKE), ("True.csv", REAL)):
         path = locate(reading.folder, LAYOUT, name)
-        columns = ["title", "text"] if Table(path).has("text") else ["title"]
+        columns = (
+            ["title", "text"]
+            if Table(path, ["title"], encoding=reading.source.encoding, required=False).has("text")
+            else ["title"]
+        )
         for row in read_known_table(path, reading.source, LAYOUT, text=columns):
             row.labels = {"label": label}
             if not reading.keep_dateline:

@@ -12,7 +12,7 @@ from pipeline.config import Source
 from pipeline.datasets import labels
 from pipeline.datasets.image_names import ImageFinder
 from pipeline.datasets.images import suffix_for
-from pipeline.datasets.tables.fields import EVERY, Field, cell_text, flattened, leaves
+from pipeline.datasets.tables.fields import EVERY, Field, cell_text, flattened, leaves, unpacked
 from pipeline.datasets.tables.table import Table
 from pipeline.errors import UserError
 
@@ -26,9 +26,20 @@ INLINE_IMAGE = re.compile(r"data:image/[\w.+-]+;base64,")
 LARGEST_EXACT = 1e15
 
 
-def narrowed(table: Table, name: str, words: re.Pattern[str]) -> Field:
-    """The named field or, where that holds objects, the one field in them that is called by one of these words."""
+def text_field(table: Table, name: str) -> Field:
+    """A text that spells out an object is still a text."""
     field = table.field(name)
+    holds_texts = any(isinstance(value, str) for cells in table.sample for value in field.values(cells))
+    return field if holds_texts else _narrowed(table, field, TEXT_WORDS)
+
+
+def label_field(table: Table, name: str) -> Field:
+    return _narrowed(table, table.field(name), LABEL_WORDS)
+
+
+def _narrowed(table: Table, field: Field, words: re.Pattern[str]) -> Field:
+    """The field or, where it holds objects, the one field in them that is called by one of these words."""
+    name = field.name
     inside = leaves(name, (value for cells in table.sample for value in field.values(cells)))
     if not inside or name in inside:
         return field
@@ -41,9 +52,10 @@ def narrowed(table: Table, name: str, words: re.Pattern[str]) -> Field:
 
 def as_text(values: list[Any], is_scored: bool = False) -> str:
     """A list is joined with spaces. Outside a file that `predict` wrote, an apostrophe may open a quotation."""
-    text = values[0] if len(values) == 1 else None
-    if not isinstance(text, str):
+    if len(values) != 1 or not isinstance(text := values[0], str):
         return " ".join(filter(None, map(cell_text, flattened(values))))
+    if isinstance(words := unpacked(text), list) and all(isinstance(word, str) for word in words):
+        return " ".join(words)
     return text[1:] if PROTECTED.match(text) and (is_scored or not CLOSING_QUOTE.search(text)) else text
 
 
@@ -52,7 +64,8 @@ def as_name(values: list[Any]) -> str:
     value = values[0] if len(values) == 1 else values
     if isinstance(value, float) and abs(value) >= LARGEST_EXACT:
         return f"{value:.16E}"
-    name = (as_text(values) if isinstance(value, str) else cell_text(value)).strip()
+    name = cell_text(value).strip()
+    name = name[1:] if PROTECTED.match(name) else name
     return name[:-2] if name.endswith(".0") and name[:-2].isdecimal() else name
 
 
@@ -64,14 +77,14 @@ class Votes:
     """Reads one label field. A value that the source names stays as it is stored, be it a number or a list."""
 
     def __init__(self, table: Table, name: str, source: Source) -> None:
-        self.field, self._named = narrowed(table, name, LABEL_WORDS), named_labels(source)
+        self.field, self._named = label_field(table, name), named_labels(source)
         names = [labels.tidy(own) for own in table.label_names.get(table.columns[self.field.position], [])]
         numbered = enumerate(names if self._named & set(names) else [])
         self._names = {str(number): own for number, own in numbered if str(number) not in self._named}
         self._known: dict[str, str | None] = {}
 
     def of(self, cells: list[Any], origin: str) -> Iterator[str]:
-        for value in self.field.values(cells):
+        for value in map(unpacked, self.field.values(cells)):
             text = self._only(value, cells, origin) if isinstance(value, list | tuple) else as_text([value])
             if text not in self._known:
                 label = labels.tidy(text)
@@ -94,7 +107,7 @@ class Votes:
 def as_images(values: list[Any], finder: ImageFinder) -> dict[str, Path | bytes | None]:
     """Names of files, or the images themselves, which are named by their content."""
     images: dict[str, Path | bytes | None] = {}
-    for value in flattened(values):
+    for value in flattened(map(unpacked, values)):
         if isinstance(value, Mapping):
             value = next(filter(None, map(value.get, ("bytes", "path", "url", "src"))), cell_text(value))
         if isinstance(value, str) and (start := INLINE_IMAGE.match(value)):
@@ -105,5 +118,5 @@ def as_images(values: list[Any], finder: ImageFinder) -> dict[str, Path | bytes 
         if isinstance(value, bytes) and value:
             images[hashlib.sha256(value).hexdigest()[:32] + suffix_for(value)] = value
         else:
-            images |= finder.find(as_text([value]))
+            images |= finder.find(cell_text(value))
     return images

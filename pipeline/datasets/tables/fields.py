@@ -81,9 +81,9 @@ class Field:
 
     def values(self, cells: Sequence[Any]) -> list[Any]:
         """One value, or one for each element of the lists that the keys run through."""
-        values = [unpacked(cells[self.position])]
+        values = [cells[self.position]]
         for key in self.keys:
-            values = [unpacked(inner) for value in values for inner in _inside(value, key)]
+            values = [inner for value in values for inner in _inside(unpacked(value), key)]
         return values
 
 

@@ -45,6 +45,12 @@ def suffix_of(path: Path) -> str:
     return contents.uncompressed_name(path).suffix.lower()
 
 
+def require_readable(data: bytes, path: Path) -> None:
+    for mark, (what, advice) in NOT_READ.items():
+        if re.match(mark, data):
+            raise UserError(f"{path} is {what}, and is not read. {advice}.")
+
+
 def open_file(path: Path, wanted: Sequence[str], sheet: str | None, encoding: str | None, language: str) -> Opened:
     if not path.is_file():
         raise UserError(f"There is no file {path}. Check the path.")
@@ -71,9 +77,7 @@ def _opened(path: Path, wanted: Sequence[str], sheet: str | None, encoding: str 
         return Opened([columnar.grid(path, data)], not_text)
     if suffix in workbooks.SUFFIXES:
         return Opened(workbooks.sheets(data, path, sheet), not_text)
-    for mark, (what, advice) in NOT_READ.items():
-        if re.match(mark, data):
-            raise UserError(f"{path} is {what}, and is not read. {advice}.")
+    require_readable(data, path)
     if suffix in columnar.SUFFIXES:
         return Opened([columnar.grid(path, data)], not_text)
     decoded = contents.decode(data, path, encoding, language)

@@ -61,6 +61,10 @@ class _Reading:
         return cls(grid, line, columns, found, regularity)
 
     @property
+    def is_sheet(self) -> bool:
+        return bool(self.grid.sheet and self.columns)
+
+    @property
     def rank(self) -> tuple[int, bool, float, bool]:
         splits = len(self.columns) > 1 and (self.found > 0 or self.regularity > 0.8)
         if self.grid.columns is not None:
@@ -121,8 +125,12 @@ class Table:
         if best.grid.sheet and len(rivals) > 1 and best.found >= 0 and (best.found or wanted):
             raise UserError(f"{path} has several sheets that could be meant: {', '.join(rivals)}. Add --sheet.")
         self.path, self.notes, self.is_garbled = path, opened.notes, opened.is_garbled
+        if best.grid.sheet and (
+            others := {str(own.grid.sheet) for own in readings if own.is_sheet} - {best.grid.sheet}
+        ):
+            self.notes.append(f"Of {path.name}, {best.grid.sheet} was read, and not {', '.join(sorted(others))}.")
         self._grid, self._header_line, self._header = best.grid, best.header_line, best.columns
-        self._keeps_blanks = False
+        self._keeps_blanks, self.has_header_row = False, best.grid.columns is None
         self.columns = [name or str(position + 1) for position, name in enumerate(best.columns)]
         self.schema, self.label_names = best.grid.schema, best.grid.label_names
         self.sheet, self.is_one_item = best.grid.sheet, best.grid.is_one_item
