@@ -132,3 +132,6 @@ def test_a_workspace_of_the_first_release_upgrades_with_its_own_autoencoder(tmp_
     before = made.snapshot()
     older = made.run(sys.executable, "-BPm", "pipeline", "upgrade", check=False, PYTHONPATH=str(first.root))
     assert older.returncode and "Traceback" not in older.stdout and made.snapshot() == before
+    made.run("git", "checkout", ".")
+    with pytest.raises(UserError, match="veriview upgrade"):
+        release.require_upgraded()

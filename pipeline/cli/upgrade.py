@@ -52,6 +52,7 @@ def run(arguments: Namespace) -> None:
     workspace.record_release(Path(), new)
     if plan.conflicts:
         raise UserError(_resolve(plan.conflicts))
+    print("Next: git add --all, because a queued experiment sees only what git tracks.")
 
 
 def _resolve(conflicts: list[str]) -> str:

@@ -53,7 +53,8 @@ def record_release(root: Path, code: dict[str, bytes]) -> None:
 
 def recorded_release() -> tuple[str, dict[str, bytes]] | None:
     """The number and code of the release that the workspace last took in. None where its own code is running."""
-    record = next((path for path in (RELEASE, FIRST_RELEASE) if path.is_file()), None)
+    # Both are there if git has undone an upgrade that was never committed.
+    record = next((path for path in (FIRST_RELEASE, RELEASE) if path.is_file()), None)
     if record is None or Path.cwd().samefile(PACKAGE.parent):
         return None
     try:

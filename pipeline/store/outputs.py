@@ -30,7 +30,7 @@ def tidy_outputs() -> None:
     rewritten = [path for path, out in outs if out.stage.cmd and out.use_cache and not out.persist]
     # Later stages depend on whole folders, where an output that is no longer asked for would change the hash.
     unwanted = [path for path in retired if {layout.FEATURES, layout.RESULTS} & {*path.parents} and path.exists()]
-    set_aside(not_in_cache(*rewritten, *unwanted), "a run deletes whatever a stage's output holds")
+    set_aside(not_in_cache(*rewritten, *unwanted), "a run empties its outputs, and DVC's cache has no copy")
     for path in unwanted:
         remove(path)
         with suppress(OSError):
