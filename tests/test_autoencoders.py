@@ -211,15 +211,19 @@ def test_subsets_are_complete_or_sampled():
 
 @each_model
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_mixed_precision_gives_nearly_the_same_latent(name, device):
+def test_mixed_precision_trains_the_weights_nearly_alike(name, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("no GPU")
     views, _ = three_views(300)
-    exact, mixed = (
-        make_autoencoder(name, latent=256, epochs=1).fit(views, hardware=hardware).transform(views)[:, :3]
-        for hardware in (Hardware(), Hardware(device, "bfloat16"))
-    )
-    np.testing.assert_allclose(mixed, exact, atol=0.03)
+    model = make_autoencoder(name, latent=256, epochs=3, learning_rate=0.003, start="random")
+    start = {key: value.numpy() for key, value in model.started(views).encoding.state_dict().items()}
+
+    def movement(precision):
+        trained = model.fit(views, hardware=Hardware(device, precision)).weights_
+        return np.concatenate([(trained[key] - start[key]).ravel() for key in start])
+
+    exact, mixed = movement("float32"), movement("bfloat16")
+    assert 0 < np.linalg.norm(mixed - exact) < 0.3 * np.linalg.norm(exact)
 
 
 @each_model

@@ -4,13 +4,15 @@ import os
 import re
 import shutil
 import subprocess
+from itertools import zip_longest
 
 import numpy as np
 import polars as pl
 import pytest
 from sklearn.metrics import f1_score
+from test_items import picture
 from test_public_layouts import liar
-from workspaces import PLAIN, Workspace, posts, write_csv
+from workspaces import PLAIN, SMALL_IMAGE_MODEL, SMALL_TEXT_MODEL, Workspace, posts, write_csv
 
 from pipeline.classifiers.naive_bayes import NaiveBayes
 from pipeline.errors import UserError
@@ -18,6 +20,15 @@ from pipeline.store.state import load_state
 from pipeline.studies.verdicts import Claim
 
 HOSTILE = "<script>document.title='run'</script><img src=x onerror=alert(1)>"
+SMALL_MVIR = {
+    "tokens.model": SMALL_TEXT_MODEL,
+    "regions.model": SMALL_IMAGE_MODEL,
+    "compute.precision": "float32",
+    "views": 2,
+    "mvir.width": 16,
+    "mvir.layers": 1,
+    "mvir.epochs": 2,
+} | {f"mvir_studies.{name}.enabled": False for name in ("ablations", "layers", "views")}
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +110,9 @@ def test_a_lead_is_claimed_only_where_the_test_agrees():
     assert "beats B" in said[0] and "loses to B" in said[1] and "could be chance" in said[2] and "beats" not in said[2]
 
 
-def test_the_greedy_search_tries_fewer_cells_and_scores_them_alike(studied, tmp_path):
+def test_the_greedy_search_tries_fewer_cells_and_scores_them_alike(studied, tmp_path, monkeypatch):
+    # Three views have too few subsets for the usual number of finalists to leave any out.
+    monkeypatch.setattr("pipeline.studies.subsets.FINALISTS", 1)
     copy = Workspace(shutil.copytree(studied.root, tmp_path / "copy"))
     copy.set({"subsets.search": "greedy"})
     before = copy.units("fit_cell")
@@ -107,31 +120,43 @@ def test_the_greedy_search_tries_fewer_cells_and_scores_them_alike(studied, tmp_
     searched, every = (
         pl.read_parquet(own.root / "data/results/liar/subsets/scores.parquet") for own in (copy, studied)
     )
+    assert len(searched) <= 0.75 * len(every)
     assert searched.join(every, on=["target", "cell", "seed", "test_accuracy"], how="anti").is_empty()
     assert 3 in searched["size"] and 2 in searched["size"] and copy.units("fit_cell") == before
 
 
-def test_test_texts_and_labels_change_nothing_that_is_fitted(tmp_path):
-    def fitted(name, test):
+def test_test_texts_images_and_labels_change_nothing_that_is_fitted(tmp_path):
+    def with_images(rows, name, first_seed):
+        images = [picture(tmp_path / f"{name}-{item}.png", first_seed + item).name for item in range(6)]
+        rows = [(*row, image) for row, image in zip_longest(rows, images, fillvalue="")]
+        return write_csv(tmp_path / f"{name}.csv", rows, ("text", "label", "image"))
+
+    def fitted(name, test, first_seed):
         workspace = Workspace.new(tmp_path / name)
-        files = write_csv(tmp_path / "rows.csv", posts(150)), write_csv(tmp_path / "held.csv", test)
-        workspace.add("mine", files[0], "--test", files[1])
-        workspace.set(PLAIN | {"text_views": ["tfidf", "word2vec", "glove"], "autoencoders": ["mVAE"]})
+        files = with_images(posts(150), "rows", 0), with_images(test, "held", first_seed)
+        workspace.add("mine", files[0], "--test", files[1], "--image", "image")
+        workspace.set(PLAIN | SMALL_MVIR | {"text_views": ["tfidf", "word2vec", "glove"], "autoencoders": ["mVAE"]})
+        workspace.set({"subsets.enabled": True, "subsets.latent": 4})
         workspace.train("mine")
-        detector = load_state(workspace.root / "models/mine/label/state.safetensors")
-        scores = pl.read_parquet(workspace.root / "data/results/mine/grid/mVAE/scores.parquet")
+        detector, results = load_state(workspace.root / "models/mine/label/state.safetensors"), "data/results/mine"
+        scores = [
+            pl.read_parquet(workspace.root / results / stage / "scores.parquet")
+            for stage in ("grid/mVAE", "subsets", "probe", "mvir")
+        ]
         return {
             "files": [path.read_bytes() for path in sorted(workspace.root.glob("data/**/*.safetensors"))],
             "detector": {key: detector[key] for key in ("views", "members", "stacks", "threshold")},
-            "validation": scores.select("^valid_.*$").rows(),
+            "candidates": workspace.json(f"{results}/detector/label.json")["candidates"],
+            "validation": [table.select("cell", "^valid_.*$").rows() for table in scores],
+            "subset_curves": pl.read_parquet(workspace.root / results / "subsets/curves.parquet").rows(),
         }
 
     other = [
         (f"{text} novel words {item % 3}", "fake" if item % 5 else "real")
         for item, (text, _) in enumerate(posts(60, 2))
     ]
-    first, second = fitted("a", posts(60, 1)), fitted("b", other)
-    assert len(first["files"]) == 4
+    first, second = fitted("a", posts(60, 1), 100), fitted("b", other, 200)
+    assert len(first["files"]) == 7 and first["candidates"][-1]["name"] == "mvir"
     np.testing.assert_equal(first, second)
 
 

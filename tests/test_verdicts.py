@@ -1,0 +1,115 @@
+"""What the report, the closing line, the tracked numbers and the model card say of one run."""
+
+import contextlib
+import html
+import io
+import random
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+from sklearn.metrics import accuracy_score, f1_score
+from workspaces import FILLER, PLAIN, Workspace, posts, write_csv
+
+from pipeline.datasets.dataset import Dataset
+from pipeline.studies.results import SCORES, over_seeds
+from pipeline.studies.verdicts import detector_verdict
+
+HEADER = ("id", "text", "label")
+
+
+@pytest.fixture(scope="module")
+def remembered(tmp_path_factory):
+    """An official test split in which half the items copy a training item, and labels are coin tosses."""
+    folder, draw = tmp_path_factory.mktemp("remembered"), random.Random(0)
+    words = [first + second for first in FILLER[:20] for second in FILLER[:20]]
+    stories = [(" ".join(draw.sample(words, 12)), draw.choice(["fake", "real"])) for _ in range(260)]
+    known = [(f"private-{item}", *story) for item, story in enumerate(stories[:200])]
+    test = [(f"private-t{item}", *story) for item, story in enumerate(stories[140:])]
+    workspace = Workspace.new(folder / "ws")
+    files = write_csv(folder / "known.csv", known, HEADER), write_csv(folder / "held.csv", test, HEADER)
+    workspace.add("mine", files[0], "--test", files[1], "--id", "id")
+    workspace.set(PLAIN | {"seeds": [0, 1]})
+    workspace.train("mine")
+    workspace.report("mine")
+    return workspace
+
+
+def closing(workspace):
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        workspace.stage("check")
+    return output.getvalue().splitlines()
+
+
+def test_every_method_is_also_scored_on_new_stories(remembered):
+    details = remembered.json("metrics/mine/details.json")["label"]
+    summary = remembered.json("metrics/summary.json")["mine"]["label"]
+    assert details["test_items"] == {"all": 120, "new_stories": 60, "without_leaks": 60}
+    assert summary.keys() <= details["new_stories"].keys() == details["without_leaks"].keys()
+    predictions = pl.read_parquet(remembered.root / "data/results/mine/detector/predictions.parquet")
+    new = predictions.filter(pl.col("id").str.strip_prefix("private-t").cast(int) >= 60, cell="baseline")
+    expected = {
+        "accuracy": accuracy_score(new["label"], new["prediction"]),
+        "macro_f1": f1_score(new["label"], new["prediction"], average="macro"),
+    }
+    assert details["new_stories"]["detector_baseline"] == pytest.approx(expected, abs=1e-4)
+    assert "Accuracy on new stories" in (remembered.root / "metrics/report.html").read_text()
+    assert f"({details['new_stories']['baseline']['accuracy']:.3f} on new stories)" in closing(remembered)[-2]
+
+
+def test_the_closing_line_the_report_and_the_card_give_one_verdict(remembered):
+    summary, lines = remembered.json("metrics/summary.json")["mine"]["label"], closing(remembered)
+    shown = dict(re.findall(r"(\w+) (\d\.\d+)", lines[0]))
+    assert shown == {name: f"{summary[name]['accuracy']:.3f}" for name in ("detector", "detector_baseline")}
+    assert 0 < summary["detector_baseline"]["p_value"] <= 1
+    page = html.unescape((remembered.root / "metrics/report.html").read_text())
+    card = (remembered.root / "models/mine/label/MODEL_CARD.md").read_text()
+    assert lines[1:-2] and all(line.strip() in page and line.strip() in card for line in lines[1:-2])
+
+
+def test_no_spread_is_shown_where_seeds_changed_nothing(remembered):
+    assert "± 0.000" not in (remembered.root / "metrics/report.html").read_text()
+    cells = pl.read_csv(remembered.root / "metrics/mine/single_views.csv").filter(classifier="naive_bayes")
+    assert cells["seeds"].to_list() == [2, 2] and cells["test_accuracy_sd"].is_null().all()
+    runs = [("steady", 0.1), ("steady", 0.1), ("steady", 0.1), ("moving", 0.5), ("moving", 0.6), ("moving", 0.7)]
+    table = pl.DataFrame([{"target": "", "cell": cell, "error": None} | dict.fromkeys(SCORES, at) for cell, at in runs])
+    assert over_seeds(table)["test_accuracy_sd"].to_list() == [None, pytest.approx(0.1)]
+
+
+def test_neither_git_nor_the_card_gets_a_word_or_an_id(workspace, tmp_path):
+    rows = [(f"{text} {'zebrafish' if label == 'fake' else 'angelfish'}", label) for text, label in posts(150)]
+    rows += [(rows[0][0], "fake"), (rows[0][0], "real"), ("unlabelled", "")]
+    file = write_csv(tmp_path / "private.csv", [(f"private-{item}", *row) for item, row in enumerate(rows)], HEADER)
+    workspace.add("mine", file, "--id", "id")
+    workspace.set(PLAIN)
+    workspace.train("mine")
+    workspace.report("mine")
+    card = workspace.root / "models/mine/label/MODEL_CARD.md"
+    shared = [card, *workspace.root.glob("metrics/**/*.json"), *workspace.root.glob("metrics/**/*.csv")]
+    assert [path.name for path in shared if re.search("zebrafish|private", path.read_text())] == []
+    assert "One word nearly gives the label fake" in card.read_text()
+    assert "zebrafish" in (workspace.root / "metrics/report.html").read_text()
+
+
+def verdict(retold, detector_wrong, baseline_wrong):
+    """On 200 test items of one class, of which the first `retold` are retold."""
+    rows = np.arange(200)
+    items = pl.DataFrame({"split": "test", "group": rows, "label": "fake", "retold": rows < retold})
+    dataset = Dataset("mine", items, {"targets": {"label": ["fake", "real"]}})
+    detector, baseline = (np.isin(rows, wrong).astype(int)[None] for wrong in (detector_wrong, baseline_wrong))
+    return detector_verdict(dataset, "label", detector, baseline, ["accuracy"])
+
+
+def test_a_lead_that_comes_from_retold_stories_is_not_claimed_for_new_ones():
+    whole, count, new = verdict(100, range(100, 120), [*range(40), *range(120, 144)])
+    assert "scores 0.900 accuracy. It beats TF-IDF on the same rows (0.680) by 22.0 points" in whole
+    assert "Of the 200 test items, 100 retell" in count
+    assert "scores 0.800 accuracy. It is 4.0 points above" in new and "could be chance" in new
+    assert float(re.search(r"p = (\d\.\d+)", new)[1]) == pytest.approx(stats.binomtest(20, 44).pvalue, abs=0.03)
+
+
+def test_new_stories_are_mentioned_only_where_they_differ_or_there_are_none():
+    assert len(verdict(100, range(90, 110), range(80, 120))) == 1
+    assert "say nothing of new stories" in verdict(200, [0], [1])[1]
