@@ -89,7 +89,7 @@ def test_neither_git_nor_the_card_gets_a_word_or_an_id(workspace, tmp_path):
     card = workspace.root / "models/mine/label/MODEL_CARD.md"
     shared = [card, *workspace.root.glob("metrics/**/*.json"), *workspace.root.glob("metrics/**/*.csv")]
     assert [path.name for path in shared if re.search("zebrafish|private", path.read_text())] == []
-    assert "One word nearly gives the label fake" in card.read_text()
+    assert "One word is a strong sign of the label fake" in card.read_text()
     assert "zebrafish" in (workspace.root / "metrics/report.html").read_text()
 
 

@@ -21,7 +21,7 @@ class Knn(Classifier):
         """By the Brier score of rows whose own group is left out."""
         trial = np.random.default_rng(self.seed).permutation(len(features))[:TRIAL_ROWS]
         distances = self._distances(features[trial])
-        distances[groups[trial, None] == groups] = np.inf
+        np.copyto(distances, np.inf, where=groups[trial, None] == groups)
         nearest = _nearest(distances, counts[-1])
         in_order = np.take_along_axis(nearest, np.take_along_axis(distances, nearest, 1).argsort(axis=1), 1)
         votes, truth = self._votes(in_order), self._votes(trial)

@@ -74,9 +74,9 @@ def find_shortcuts(rows: pl.DataFrame, targets: list[str]) -> list[Rule]:
 
 def unquoted_summary(rule: Rule) -> str:
     """A shortcut's summary for places that must hold nothing of an item's text."""
-    signs = {"token": "One word", "length": "The length", "missing": "A missing text or image"}
-    sign = f"A habit of style ({rule['style']})" if rule["kind"] == "style" else signs[rule["kind"]]
-    return f"{sign} nearly gives the label {rule['label']}."
+    clues = {"token": "One word", "length": "The length", "missing": "A missing text or image"}
+    clue = f"A habit of style ({rule['style']})" if rule["kind"] == "style" else clues[rule["kind"]]
+    return f"{clue} is a strong sign of the label {rule['label']}."
 
 
 def _telling_tokens(

@@ -9,7 +9,7 @@ from pipeline.detector import members
 from pipeline.detector.candidates import BASELINE, FUSED, MVIR, PROBE, Shelf
 from pipeline.detector.members import Member, MvirModel, ViewModel
 from pipeline.detector.model import Detector
-from pipeline.detector.stacking import Logs, Stack, choose_threshold, simplest_stack
+from pipeline.detector.stacking import LogProbabilities, Stack, choose_threshold, simplest_stack
 from pipeline.errors import UserError
 from pipeline.store.fingerprint import Shared
 from pipeline.store.state import load_state
@@ -38,7 +38,7 @@ class Builder:
         self.classes = self.dataset.targets[target]
         self.folds = self._folds(shelf.known)
         self.candidates: dict[str, Member] = {}
-        self.logs: Logs = {}
+        self.logs: LogProbabilities = {}
         self.inputs: dict[str, Shared] = {}  # what each candidate's classifier reads
 
     def _folds(self, rows: np.ndarray) -> Folds:
@@ -53,7 +53,7 @@ class Builder:
         for (name, model), state in zip(models.items(), states, strict=True):
             self.candidates[name] = replace(model, classifier=model.classifier.from_state(state))
 
-    def _out_of_fold(self, names: list[str], folds: Folds) -> Logs:
+    def _out_of_fold(self, names: list[str], folds: Folds) -> LogProbabilities:
         units = [unit for name in names for unit in folds.units(self._view_model(name).classifier, self.inputs[name])]
         results = self.executor.run(units, "Detector's folds", light=True)
         return {name: folds.gather(results) for name in names}

@@ -137,11 +137,11 @@ def require_known(name: str, table: dict[str, str]) -> str:
 
 
 def _view_model(state: State) -> ViewModel:
-    name, own = state["classifier"]
+    name, part = state["classifier"]
     scalers = {view: Scaler.from_state(scaler) for view, scaler in state["scalers"].items()}
-    member = ViewModel(scalers, name, classifier_class(require_known(name, CLASSIFIERS)).from_state(own))
+    member = ViewModel(scalers, name, classifier_class(require_known(name, CLASSIFIERS)).from_state(part))
     if state["autoencoder"]:
-        name, own = state["autoencoder"]
+        name, part = state["autoencoder"]
         member.autoencoder_name = name
-        member.autoencoder = autoencoder_class(require_known(name, AUTOENCODERS)).from_state(own)
+        member.autoencoder = autoencoder_class(require_known(name, AUTOENCODERS)).from_state(part)
     return member

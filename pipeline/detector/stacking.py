@@ -15,7 +15,7 @@ THRESHOLDS = np.linspace(0.02, 0.98, 97)
 # Items this near a threshold, in log-odds, count partly on both sides, so that no few items decide it.
 SOFTNESS = 0.15
 
-Logs = dict[str, np.ndarray]
+LogProbabilities = dict[str, np.ndarray]  # by member: (items, classes)
 
 
 @dataclass
@@ -25,14 +25,14 @@ class Stack:
     weights: dict[str, float]
     bias: np.ndarray
 
-    def log_probabilities(self, logs: Logs) -> np.ndarray:
+    def log_probabilities(self, logs: LogProbabilities) -> np.ndarray:
         return log_softmax(sum(weight * logs[name] for name, weight in self.weights.items()) + self.bias, axis=1)
 
-    def losses(self, logs: Logs, labels: np.ndarray) -> np.ndarray:
+    def losses(self, logs: LogProbabilities, labels: np.ndarray) -> np.ndarray:
         return -self.log_probabilities(logs)[np.arange(len(labels)), labels]
 
     @classmethod
-    def fit(cls, logs: Logs, labels: np.ndarray) -> Self:
+    def fit(cls, logs: LogProbabilities, labels: np.ndarray) -> Self:
         members, inputs = len(logs), np.stack(list(logs.values()))
         targets = np.eye(inputs.shape[2])[labels]
 
@@ -53,7 +53,7 @@ def _standard_error(values: np.ndarray, groups: np.ndarray) -> float:
     return float(np.linalg.norm(np.bincount(groups, values - values.mean())) / len(values))
 
 
-def simplest_stack(logs: Logs, labels: np.ndarray, groups: np.ndarray) -> Stack:
+def simplest_stack(logs: LogProbabilities, labels: np.ndarray, groups: np.ndarray) -> Stack:
     """`logs` runs from the simplest member to the costliest. From that end, each is dropped if the loss
     then stays within one standard error of the loss with all of them."""
     stack = Stack.fit(logs, labels)
