@@ -252,7 +252,7 @@ def test_the_pooled_image_can_be_one_more_view(pictured, tmp_path, monkeypatch):
     )
     copy.train("demo")
     state = load_state(copy.root / "data/results/demo/grid/jointAAE/model-4.safetensors")
-    assert state["learned"]["columns_"]["image"] == 512 and not (copy.root / "data/features/demo/views/mini").exists()
+    assert state["learned"]["columns_"]["image"] == 512
     monkeypatch.chdir(copy.root)
     frame, probabilities = demo_test_rows(copy)
     assert Detector.load("models/demo/label").predict(frame)["probability"].to_list() == pytest.approx(

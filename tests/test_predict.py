@@ -1,13 +1,17 @@
 """What `predict` says about the rows and labels that it is given, and how it hands them back."""
 
 import json
+from datetime import date, datetime
 
+import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
+import xlsxwriter
 from test_detector import RELEASED
 from workspaces import PLAIN, Workspace, posts, read_csv, veriview, write_csv
 
-from pipeline import Detector
+from pipeline import Detector, UserError
 
 HEADER = ("id", "body", "verdict")
 KNOWN = [(item, text, int(label == "real")) for item, (text, label) in enumerate(posts(300, signal=0.95))]
@@ -134,3 +138,78 @@ def test_json_keeps_its_types_and_half_an_emoji_stops_nothing(predict, tmp_path)
 
 def test_the_screen_gets_no_byte_order_mark(trained, tmp_path):
     assert veriview("predict", trained.root / "models/mine/label", labelled(tmp_path, 0, 1)).startswith("body,")
+
+
+def test_a_workbooks_cells_come_back_in_their_types(predict, tmp_path):
+    cells = {"body": "=hoax 1", "zip": "00123", "n": 7, "p": 1.2345e-10, "ok": False, "day": date(2024, 3, 1)}
+    cells["at"] = datetime(2024, 3, 1, 8, 30)
+    with xlsxwriter.Workbook(file := tmp_path / "in.xlsx", {"strings_to_formulas": False}) as book:
+        pl.DataFrame([cells]).write_excel(book)
+    for suffix, read in (("xlsx", pl.read_excel), ("parquet", pl.read_parquet)):
+        predict(file, output=f"out.{suffix}")
+        assert read(tmp_path / f"out.{suffix}").select(*cells).to_dicts() == [cells]
+
+
+def test_images_inside_parquet_score_as_their_files_do(tmp_path):
+    folder = RELEASED / "format-1-images"
+    expected = json.loads((folder / "expected.json").read_text())
+    image = {"bytes": (folder / "image.png").read_bytes(), "path": "gone.png"}
+    frame = pl.DataFrame([{"text": text, "image": image} for text in expected])
+    frame.write_parquet(tmp_path / "in.parquet")
+    veriview("predict", folder, tmp_path / "in.parquet", "-o", tmp_path / "out.parquet")
+    scored = pl.read_parquet(tmp_path / "out.parquet")
+    assert scored["probability"].to_list() == pytest.approx(list(expected.values()), abs=1e-4)
+    assert scored.select("text", "image").equals(frame)
+    records = [{"text": text, "front": None, "back": "image.png"} for text in expected]
+    scored = Detector.load(folder).predict(records, image=["front", "back"], images=folder)
+    assert scored["probability"].to_list() == pytest.approx(list(expected.values()), abs=1e-4)
+
+
+def test_python_takes_records_and_columns(detector):
+    texts = ["a hoax", None, "an audit"]
+    expected = detector.predict(texts)["probability"]
+    assert expected[0] > 0.5 > expected[2]
+    nested = [{"post": {"says": text}} for text in texts]
+    for data, options in (
+        ([{"n": 1, "body": "a hoax"}, {}, {"body": "an audit", "n": "x"}], {}),
+        ({"n": np.arange(3), "body": pd.Series(texts, dtype="string")}, {}),
+        (nested, {"text": "post.says"}),
+        (pl.DataFrame(nested), {"text": "post.says"}),
+        ((text for text in texts), {}),
+    ):
+        assert detector.predict(data, **options)["probability"].equals(expected)
+    record = {"body": "a hoax", "n": 2**60, "user": {"name": "a"}, "day": date(2024, 3, 1)}
+    assert detector.predict(record).select(*record, "probability").row(0) == (*record.values(), expected[0])
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        None,
+        7,
+        b"hoax",
+        {"hoax"},
+        {},
+        [{}],
+        [["a", "b"]],
+        ["a", {"body": "b"}],
+        {"body": ["a"], "n": [1, 2]},
+        {"body": ["a"], "n": 1},
+        pl.LazyFrame({"body": ["a"]}),
+        pd.DataFrame([["a", "b"]], columns=["body"] * 2),
+    ],
+)
+def test_anything_else_is_refused(detector, data):
+    with pytest.raises(UserError):
+        detector.predict(data)
+
+
+def test_a_detector_with_no_fake_class_refuses_the_flag_and_a_refitted_one_has_learned_every_item(workspace, tmp_path):
+    file = write_csv(tmp_path / "a.csv", [(text, {"fake": "war", "real": "food"}[label]) for text, label in posts(100)])
+    workspace.add("topics", file)
+    workspace.set(PLAIN | {"detector.refit_on_all": True})
+    workspace.train("topics")
+    with pytest.raises(SystemExit, match="no fake class"):
+        veriview("predict", "models/topics/label", file, "--fake", "war")
+    said = veriview("predict", "models/topics/label", file, "-o", tmp_path / "out.csv")
+    assert "100 rows are left out" in said and "accuracy" not in said

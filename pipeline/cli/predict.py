@@ -11,12 +11,13 @@ from typing import Any
 
 from pipeline.cli.predict_flags import idle_flags, source_for
 from pipeline.cli.predict_labels import Tally, with_meanings
-from pipeline.cli.writers import WRITERS, Schema, arrow_type, write_csv, write_parquet
+from pipeline.cli.writers import WRITERS, Schema, write_csv, write_parquet
 from pipeline.config import Source
 from pipeline.datasets.image_names import ImageFinder
 from pipeline.datasets.readers.cells import open_table, read_table
 from pipeline.datasets.rows import Row
 from pipeline.datasets.tables.table import Table
+from pipeline.datasets.tables.typed_cells import arrow_type
 from pipeline.detector.model import Detector
 from pipeline.detector.scoring import CHUNK, Result, result_columns, score_rows, unique_names
 from pipeline.errors import UserError
@@ -37,6 +38,11 @@ def run(arguments: Namespace) -> None:
         raise UserError(f"--top ranks by the probability of fake, and {arguments.model} has no such class.")
     source = source_for(detector, arguments)
     table = open_table(arguments.file, source)
+    if table.is_garbled:
+        raise UserError(
+            f"{arguments.file} is not UTF-8, nor in the usual older encoding for this detector's language. Give its "
+            "encoding, as in --encoding cp1251, or save it as UTF-8."
+        )
     scorer = _Scorer(detector, with_meanings(source, table, detector, arguments), table, arguments)
     write = WRITERS[output.suffix.lower()] if output else write_csv
     schema = _schema(table, result_columns(detector, arguments.explain), typed=write is write_parquet)
@@ -45,7 +51,7 @@ def run(arguments: Namespace) -> None:
             write(draft, schema, scorer.rows())
     else:
         write(None, schema, scorer.rows())
-    lines = [*idle_flags(detector, source, arguments), *scorer.summary()]
+    lines = [*table.notes, *idle_flags(detector, source, arguments), *scorer.summary()]
     print("\n".join(lines), file=sys.stdout if output else sys.stderr)
 
 
@@ -70,8 +76,8 @@ def _schema(table: Table, added: dict[str, type], *, typed: bool) -> Schema:
     names = unique_names(table.columns, list(added))
     if not typed:
         return dict.fromkeys([*names, *added])
-    if (stored := getattr(table, "schema", None)) is not None:
-        types = stored.types
+    if table.schema is not None:
+        types = table.schema.types
     else:
         rows = [row.cells for row in table]
         types = [arrow_type([cells[position] for cells in rows]) for position in range(len(names))]

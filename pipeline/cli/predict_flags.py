@@ -10,7 +10,7 @@ from typing import Any
 from pipeline.config import Source
 from pipeline.datasets import labels
 from pipeline.datasets.tables.table import Table, cell_text
-from pipeline.detector.columns import default_image, default_text, present, trained_source
+from pipeline.detector.columns import default_images, default_labels, default_text, trained_source
 from pipeline.detector.model import Detector
 
 SAMPLE_ROWS = 50
@@ -55,12 +55,10 @@ def _has_numbered_layout(path: Path, trained: Source, options: dict[str, Any]) -
 def _named_columns(arguments: Namespace, trained: Source, target: str, options: dict[str, Any]) -> dict[str, Any]:
     likely = arguments.text or [name for name in (*trained.text, "text") if not name.isdecimal()]
     wanted = [*likely, *arguments.label]
-    columns = Table(arguments.file, wanted, required=False, **options).columns
-    text = arguments.text or default_text(trained, columns, arguments.file)
+    table = Table(arguments.file, wanted, required=False, **options)
+    text = arguments.text or default_text(trained, table)
     if not arguments.text and text != trained.text:
-        # A lone column that is not called text has no header: its first line is an item.
-        text = text if present(["text"], columns) else ["1"]
+        # In a sheet, a lone column that is not called text has no header: its first line is an item.
+        text = text if table.has("text") else ["1"]
         print(f"Reading the text from column {text[0]!r}.", file=sys.stderr)
-    names = (name for name in (*trained.label, target) if name and not name.isdecimal())
-    label = next((name for name in names if present([name], columns)), None)
-    return {"text": text, "label": label, "image": default_image(trained, columns)}
+    return {"text": text, "label": default_labels(trained, target, table), "image": default_images(trained, table)}

@@ -1,6 +1,5 @@
 """Writes scored rows as they come, in the format that the output's name asks for. Each cell keeps its type."""
 
-import base64
 import csv
 import json
 import math
@@ -14,7 +13,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from pipeline.datasets.tables.table import cell_text
+from pipeline.datasets.tables.typed_cells import arrow_column, as_json, spelled
 from pipeline.errors import UserError
 
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
@@ -23,24 +22,6 @@ TIME_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:m
 # Each column's name, and its Arrow type or the name of one. Only Parquet needs the types.
 Schema = dict[str, Any]
 Rows = Iterable[list[Any]]
-
-
-def _as_json(cell: Any) -> Any:
-    if isinstance(cell, dict):
-        return {str(key): _as_json(value) for key, value in cell.items()}
-    if isinstance(cell, list | tuple):
-        return list(map(_as_json, cell))
-    if isinstance(cell, float):
-        return cell if math.isfinite(cell) else None
-    if isinstance(cell, bytes):
-        return base64.b64encode(cell).decode()
-    return cell if cell is None or isinstance(cell, str | int) else str(cell)
-
-
-def spelled(cell: Any) -> str:
-    """The cell as text that any file can hold. Half an emoji, which JSON allows, becomes a question mark."""
-    text = cell_text(_as_json(cell) if isinstance(cell, dict | list | tuple | bytes) else cell)
-    return text.encode(errors="replace").decode()
 
 
 def as_text(cell: str) -> str:
@@ -64,42 +45,18 @@ def write_tsv(path: Path, schema: Schema, rows: Rows) -> None:
 def write_json_lines(path: Path, schema: Schema, rows: Rows) -> None:
     with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
         for row in rows:
-            file.write(json.dumps(_as_json(dict(zip(schema, row, strict=True))), ensure_ascii=False) + "\n")
-
-
-def arrow_type(cells: list[Any]) -> Any:
-    """The Parquet type that holds all of a column's cells unchanged. Failing that, they are written as text."""
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    kinds = {type(cell) for cell in cells if cell is not None}
-    if kinds == {date, datetime}:
-        return pa.timestamp("us")
-    if kinds <= {str} or (len(kinds) > 1 and kinds != {int, float}):
-        return pa.string()
-    try:
-        kind = pa.array(cells).type
-        # Arrow has types that Parquet lacks, such as an object with no fields.
-        parquet.write_table(pa.schema({"column": kind}).empty_table(), pa.BufferOutputStream())
-    except (pa.ArrowException, OverflowError, UnicodeError):
-        return pa.string()
-    return kind
+            file.write(json.dumps(as_json(dict(zip(schema, row, strict=True))), ensure_ascii=False) + "\n")
 
 
 def write_parquet(path: Path, schema: Schema, rows: Rows) -> None:
     import pyarrow as pa
     from pyarrow import parquet
 
-    def fitted(cell: Any, kind: Any) -> Any:
-        if cell is not None and kind == pa.string():
-            return spelled(cell)
-        return datetime.combine(cell, time()) if type(cell) is date and pa.types.is_timestamp(kind) else cell
-
     types, rows = pa.schema(schema), iter(rows)
     with parquet.ParquetWriter(path, types) as writer:
         while chunk := list(islice(rows, 20_000)):
             columns = zip(types.types, zip(*chunk, strict=True), strict=True)
-            writer.write_table(pa.table([[fitted(cell, kind) for cell in own] for kind, own in columns], schema=types))
+            writer.write_table(pa.table([arrow_column(cells, kind) for kind, cells in columns], schema=types))
 
 
 def _is_sheet_number(cell: Any) -> bool:

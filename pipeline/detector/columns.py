@@ -1,10 +1,8 @@
 """Which columns of a new table to read: those that the user names, or else those used in training."""
 
-from collections.abc import Sequence
-
 from pipeline.config import Source
 from pipeline.datasets.readers.catalogue import READERS
-from pipeline.datasets.tables.table import column_key
+from pipeline.datasets.tables.table import Table
 from pipeline.detector.model import Detector
 from pipeline.errors import UserError
 
@@ -16,21 +14,25 @@ def trained_source(detector: Detector) -> Source:
     return source.changed(**known.columns) if known else source
 
 
-def present(names: Sequence[str | None], columns: Sequence[str]) -> bool:
-    keys = set(map(column_key, columns))
-    return bool(names) and all(name and column_key(name) in keys for name in names)
-
-
-def default_text(trained: Source, columns: Sequence[str], where: object) -> list[str]:
-    for names in (trained.text, ["text"], columns if len(columns) == 1 else []):
-        if present(names, columns):
+def default_text(trained: Source, table: Table) -> list[str]:
+    for names in (trained.text, ["text"], table.columns if len(table.columns) == 1 else []):
+        if names and all(map(table.has, names)):
             return list(names)
     raise UserError(
-        f"{where} does not have the text column{'s' * (len(trained.text) > 1)} used in training "
+        f"{table.path} does not have the text column{'s' * (len(trained.text) > 1)} used in training "
         f"({', '.join(trained.text) or 'text'}). Name one with --text, or text= in Python. "
-        f"It has: {', '.join(repr(column[:40]) for column in columns)}."
+        f"It has: {', '.join(repr(column[:40]) for column in table.columns) or 'no columns'}."
     )
 
 
-def default_image(trained: Source, columns: Sequence[str]) -> str | None:
-    return next((name for name in (*trained.image, "image", "images") if present([name], columns)), None)
+def default_images(trained: Source, table: Table) -> list[str]:
+    return _first_present([trained.image, ["image"], ["images"]], table)
+
+
+def default_labels(trained: Source, target: str, table: Table) -> list[str]:
+    """A column that training knew by its number may hold anything here."""
+    return _first_present([[name for name in trained.label if not name.isdecimal()], [target]], table)
+
+
+def _first_present(alternatives: list[list[str]], table: Table) -> list[str]:
+    return next((present for names in alternatives if (present := list(filter(table.has, names)))), [])

@@ -51,11 +51,11 @@ class Detector:
         data: Any,
         *,
         text: str | Sequence[str] | None = None,
-        image: str | None = None,
+        image: str | Sequence[str] | None = None,
         images: Sequence[str | Path] | str | Path = ".",
         explain: bool = False,
     ) -> Any:
-        """Scores a polars or pandas frame, or a list of strings. pandas gives pandas, and the others polars.
+        """Scores a frame, a list of texts or of dicts, or a dict of columns. pandas gives pandas, the others polars.
 
         `text` and `image` name columns, and default to those used in training. `images` is where the files are.
         """
