@@ -94,6 +94,21 @@ def test_stray_quotes_swallow_no_row(tmp_path):
     assert read(tmp_path / "a.csv") == [('"Open and never closed', "real"), ("a, b", "fake"), ('x "y" z, w', "real")]
 
 
+@pytest.mark.parametrize("delimiter", ",\t")
+@pytest.mark.parametrize("closed_at", [1, 2, 7])
+def test_two_stray_quotes_are_not_a_pair(tmp_path, delimiter, closed_at):
+    texts = ['"Opened', *(f"plain {row}" for row in range(9))]
+    texts[closed_at] += ' of 6"'
+    rows = [("text", "label"), *((text, str(row % 2)) for row, text in enumerate(texts))]
+    (tmp_path / "a.csv").write_text("".join(delimiter.join(row) + "\n" for row in rows))
+    assert [text for text, _ in read(tmp_path / "a.csv")] == texts
+
+
+def test_a_cell_whose_lines_each_hold_a_comma_stays_whole(tmp_path):
+    rows = [("Well, yes\nthen, no\nand so on", "0"), ("plain", "1")]
+    assert [text for text, _ in read(write_csv(tmp_path / "a.csv", rows))] == [text for text, _ in rows]
+
+
 def test_a_row_that_cannot_be_read_is_named_and_the_rest_kept(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "FIELD_CHARACTERS", 300_000)
     (tmp_path / "a.csv").write_text(f"label,text\n1,one, two\n0,{'x' * 200_000}\n1,{'x' * 300_001}\n")
@@ -164,3 +179,9 @@ def test_dates():
     for values in (("2024-01-02", "soon"), ("25/02/2024", "02/25/2024")):
         with pytest.raises(UserError, match="not a date like the others"):
             days(*values)
+    same_day = ["1704153600.0", "1704153600000", "1.7041536E+09", "20240102", "2-Jan-24", "2024年1月2日"]
+    same_day += ["Tue Jan 02 10:00:00 +0000 2024", "January 2, 2024 10:00 PDT", "2024/01/02 10:00"]
+    assert days(*same_day, "1/2/24", "1/25/24") == ["2024-01-02"] * (len(same_day) + 1) + ["2024-01-25"]
+    for value in ("Jan 5", "Feb 29", "5/13", "10:30"):
+        with pytest.raises(UserError, match=r"a\.csv:1.*has no year"):
+            days("2024-01-02", value)

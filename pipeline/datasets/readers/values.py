@@ -12,7 +12,7 @@ from pipeline.config import Source
 from pipeline.datasets import labels
 from pipeline.datasets.image_names import ImageFinder
 from pipeline.datasets.images import suffix_for
-from pipeline.datasets.tables.fields import EVERY, Field, cell_text, flattened, leaves, unpacked
+from pipeline.datasets.tables.fields import EVERY, LARGEST_EXACT, Field, cell_text, flattened, leaves, unpacked
 from pipeline.datasets.tables.table import Table
 from pipeline.errors import UserError
 
@@ -22,8 +22,6 @@ TEXT_WORDS = re.compile(r"^(full_?)?(text|body|content)$", re.IGNORECASE)
 PROTECTED = re.compile(r"'(?:\s*[=+\-@]|[\t\r])")
 CLOSING_QUOTE = re.compile(r"\S'(?!\w)")
 INLINE_IMAGE = re.compile(r"data:image/[\w.+-]+;base64,")
-# A float keeps about this many digits, so a larger id was rounded.
-LARGEST_EXACT = 1e15
 
 
 def text_field(table: Table, name: str) -> Field:

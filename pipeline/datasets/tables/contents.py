@@ -26,7 +26,8 @@ BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8",
 }
-WESTERN = "cp1252"
+# A file with more than a few bytes that Windows-1252 lacks is in Latin-1, which has them all.
+WESTERN, LATIN, STRAY_BYTES = "cp1252", "latin-1", 10
 # What programs save a language in when they do not save Unicode.
 LEGACY_ENCODINGS = {
     "gb18030": "zh",
@@ -48,7 +49,7 @@ REPLACED = "\ufffd"
 # What a wrong encoding leaves: replaced bytes, private-use characters and half-width kana.
 MISREAD = re.compile("[\ufffd\ue000-\uf8ff\uff61-\uff9f]")
 # Another script, read as Western letters, is one run of accents.
-ACCENT_RUN = re.compile("[\xa1-\xff]{4,}")
+ACCENT_RUN = re.compile(r"[^\x00-\x7f]{4,}")
 
 
 def _arrow_stream(codec: str, path: Path) -> Any:
@@ -124,7 +125,9 @@ def decode(data: bytes, path: Path, encoding: str | None, language: str) -> Deco
     misread = {name: len(MISREAD.findall(text)) for name, text in texts.items()}
     used = min(older, key=misread.__getitem__)
     text = texts[used]
-    odd = sum(map(len, ACCENT_RUN.findall(text))) if used == WESTERN else text.count(REPLACED)
+    if used == WESTERN and misread[used] > STRAY_BYTES:
+        used, text = LATIN, data.decode(LATIN)
+    odd = sum(map(len, ACCENT_RUN.findall(text))) if used in (WESTERN, LATIN) else text.count(REPLACED)
     note = f"{path.name} is not UTF-8, and was read as {used}. If its letters look wrong, name another with --encoding."
     return Decoded(text, [note, *_replacements(text, path, used)], odd > max(20, _beyond_ascii(text) / 4))
 

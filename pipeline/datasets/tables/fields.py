@@ -12,13 +12,15 @@ from pipeline.errors import UserError, choices
 
 EVERY = "*"
 DEEPEST = 12
+# A float keeps about this many digits, so a larger whole number in one has been rounded.
+LARGEST_EXACT = 1e15
 # How a list or an object starts once it has been written into a CSV cell, by Python or as JSON.
 WRITTEN_OUT = ("['", '["', "[{", "{'", '{"', "[]")
 
 
 def cell_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
+    if isinstance(value, (str, int)):
+        return str(value)
     if value is None or value != value:  # NaN is how pandas writes a blank
         return ""
     if isinstance(value, list | tuple | dict):

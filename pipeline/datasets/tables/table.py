@@ -184,17 +184,19 @@ class Table:
             if not (any(map(_is_filled, cells)) or self._keeps_blanks) or self._repeats_header(cells):
                 continue
             problem = None
-            if any(map(_is_filled, cells[width:])):
+            if len(cells) > width and any(map(_is_filled, cells[width:])):
                 problem = "more cells than columns: a delimiter inside a cell needs quotes around the cell"
-            elif any(isinstance(cell, str) and len(cell) > limits.FIELD_CHARACTERS for cell in cells):
+            elif [cell for cell in cells if type(cell) is str and len(cell) > limits.FIELD_CHARACTERS]:
                 problem = f"a cell is over {limits.FIELD_CHARACTERS:,} characters"
             yield TableRow(line, [*cells[:width], *[None] * (width - len(cells))], problem)
 
     def _repeats_header(self, cells: Sequence[Any]) -> bool:
         if not self._header_line or not 1 < len(cells) == len(self._header):
             return False
+        if cell_text(cells[0]).strip() != self._header[0]:  # which settles nearly every row, at less cost
+            return False
         return all(cell_text(cell).strip() == name for cell, name in zip(cells, self._header, strict=True))
 
 
 def _is_filled(cell: Any) -> bool:
-    return bool(cell if isinstance(cell, bytes | list | dict) else cell_text(cell).strip())
+    return bool(cell if isinstance(cell, (bytes, list, dict)) else cell_text(cell).strip())

@@ -12,16 +12,18 @@ from typing import Any
 import polars as pl
 
 from pipeline.datasets import limits
+from pipeline.datasets.tables.fields import LARGEST_EXACT
 from pipeline.datasets.tables.grid import Grid
 from pipeline.errors import UserError, choices, reason
 
 SUFFIXES = {".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"}
+EXTENT = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
 FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,7})"[^>/]*>')
 # How fastexcel writes, as text, the cells that are not.
 NUMBER_OR_BOOLEAN = r"^(-?\d+(\.\d+)?|true|false)$"
 ROUNDED = r"^-?(0|\d+\.\d+)$"
 MOMENT = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$"
-EXACT_DIGITS = 15
+BOOLEANS = {"true": True, "false": False}
 DAY_OF_BARE_TIMES = date(1899, 12, 31)
 
 
@@ -46,20 +48,23 @@ def _require_compact(data: bytes, path: Path) -> None:
         if sum(member.file_size for member in book.infolist()) > limits.TEXT_FILE_BYTES:
             raise UserError(f"{path} unpacks to over {limits.TEXT_FILE_BYTES >> 30} GB. Save it as Parquet.")
         for member in (name for name in book.namelist() if "worksheets/" in name):
-            if not (cells := FILLED_CELL.findall(book.read(member))):
-                continue
-            last_row = int(cells[-1][1])
-            width, last_column = max((_column_number(name), name.decode()) for name in {name for name, _ in cells})
-            if width * last_row > max(limits.SHEET_CELLS, 10 * len(cells)):
+            with book.open(member) as sheet:
+                start = sheet.read(4096)
+                # A sheet states its extent, but may count empty cells in it, or leave it out.
+                if (stated := EXTENT.search(start)) and _area(*stated.groups()) <= limits.SHEET_CELLS:
+                    continue
+                cells = FILLED_CELL.findall(start + sheet.read())
+            column = max({name for name, _ in cells}, key=lambda name: (len(name), name), default=b"")
+            if cells and _area(column, row := cells[-1][1]) > max(limits.SHEET_CELLS, 10 * len(cells)):
                 raise UserError(
                     f"{path} has a stray cell: a sheet with {len(cells):,} filled cells reaches "
-                    f"{last_column}{last_row}. Delete the rows and columns beyond the table, or copy the table "
+                    f"{(column + row).decode()}. Delete the rows and columns beyond the table, or copy the table "
                     "to a new workbook."
                 )
 
 
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+def _area(column: bytes, row: bytes) -> int:
+    return int(row) * sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(column)))
 
 
 def _grid(book: Any, name: str) -> Grid:
@@ -73,18 +78,18 @@ def _grid(book: Any, name: str) -> Grid:
     def as_type(dtype: str, pattern: str) -> dict[int, pl.Series]:
         """fastexcel gives a column one type, so columns are loaded again in each type that their texts suggest."""
         positions = [position for position, column in enumerate(texts) if column.str.contains(pattern).any()]
-        again = load(dtypes=dtype, use_columns=positions).to_polars().filter(filled) if positions else []
+        names = [texts.columns[position] for position in positions]
+        again = load(dtypes=dtype, use_columns=names).to_polars().filter(filled) if names else []
         return dict(zip(positions, again, strict=True))
 
     columns = [column.to_list() for column in texts]
     # Only numbers and booleans can be loaded as booleans: the text "007" cannot.
-    for position, truths in as_type("boolean", NUMBER_OR_BOOLEAN).items():
-        for row in truths.is_not_null().arg_true().to_list():
-            columns[position][row] = _number_or_boolean(columns[position][row])
-    for position, numbers in as_type("float", ROUNDED).items():
-        for row, number in enumerate(numbers.to_list()):
-            if type(columns[position][row]) in (int, float) and number != columns[position][row]:
-                columns[position][row] = number
+    truths, exact = as_type("boolean", NUMBER_OR_BOOLEAN), as_type("float", ROUNDED)
+    for position, own in truths.items():
+        cells = columns[position]
+        numbers = exact.get(position, texts.to_series(position).cast(pl.Float64, strict=False)).to_list()
+        for row in own.is_not_null().arg_true().to_list():
+            cells[row] = BOOLEANS[cells[row]] if cells[row] in BOOLEANS else _whole_if_exact(numbers[row])
     for position, moments in as_type("datetime", MOMENT).items():
         for row, moment in enumerate(moments.to_list()):
             if moment and isinstance(columns[position][row], str):
@@ -93,7 +98,5 @@ def _grid(book: Any, name: str) -> Grid:
     return Grid(lambda: zip(lines, zip(*columns, strict=True), strict=True), sheet=name, size=len(lines))
 
 
-def _number_or_boolean(text: str) -> bool | int | float:
-    if text in ("true", "false"):
-        return text == "true"
-    return float(text) if "." in text or len(text) > EXACT_DIGITS else int(text)
+def _whole_if_exact(number: float | None) -> int | float | None:
+    return int(number) if number is not None and number.is_integer() and abs(number) < LARGEST_EXACT else number
