@@ -19,6 +19,8 @@ from pipeline.errors import UserError
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS, SHEET_DIGITS, FIRST_SHEET_YEAR = 1_048_576, 16_384, 32_767, 15, 1900
 TIME_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
+# In a narrower column, a time shows as ####.
+TIME_WIDTH = 20
 # Each column's name, and its Arrow type or the name of one. Only Parquet needs the types.
 Schema = dict[str, Any]
 Rows = Iterable[list[Any]]
@@ -72,6 +74,13 @@ def _is_sheet_time(cell: Any) -> bool:
     return isinstance(cell, date | time | timedelta) and in_range and not getattr(cell, "tzinfo", None)
 
 
+def _time_kind(cell: Any) -> type:
+    """A workbook's dates are read as times at midnight."""
+    if isinstance(cell, datetime) and cell.time() == time():
+        return date
+    return next(kind for kind in TIME_FORMATS if isinstance(cell, kind))
+
+
 def write_workbook(path: Path, schema: Schema, rows: Rows) -> None:
     from xlsxwriter import Workbook
 
@@ -90,10 +99,8 @@ def write_workbook(path: Path, schema: Schema, rows: Rows) -> None:
                 elif _is_sheet_number(cell):
                     sheet.write_number(number, column, cell)
                 elif _is_sheet_time(cell):
-                    style = next(style for kind, style in formats.items() if isinstance(cell, kind))
-                    sheet.write_datetime(number, column, cell, style)
-                    # In a column that is too narrow, a date shows as ####.
-                    sheet.set_column(column, column, len(style.num_format) + 1)
+                    sheet.write_datetime(number, column, cell, formats[_time_kind(cell)])
+                    sheet.set_column(column, column, TIME_WIDTH)
                 elif text := spelled(cell):
                     _write_string(sheet, number, column, text[:CELL_CHARACTERS])
                     cut += len(text) > CELL_CHARACTERS

@@ -19,6 +19,8 @@ from pipeline.errors import UserError
 CHUNK = 2048
 SEEN_COLUMNS = {"seen_id": str, "seen_label": str, "seen_similarity": float}
 UNREAD = "the detector knows no word of this text"
+# What was cut, by what the view reads.
+CUT = {"text": "the text was", "images": "the list of images was", "post": "the post was"}
 
 
 @dataclass
@@ -107,8 +109,7 @@ def _note(detector: Detector, found: Assessment, item: int, text: str, image_pro
     """What part of the item had no part in its score."""
     notes = []
     for name in found.cut_by[item]:
-        only_images = detector.views[name].column == "images"
-        notes.append(f"{name} read only the first images" if only_images else f"cut short for {name}")
+        notes.append(f"{CUT[detector.views[name].column]} cut short for {name}")
     if not found.read_text[item]:
         notes += [*image_problems, f"{UNREAD if text else 'no text'}: scored from the image alone"]
     elif detector.reads_images and not found.read_image[item]:
