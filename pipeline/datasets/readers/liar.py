@@ -16,7 +16,7 @@ def read(reading: Reading) -> Iterator[Row]:
     for split in ("train", "valid", "test"):
         path = locate(reading.folder, LAYOUT, f"{split}.tsv")
         text = delimited.read_text(path, reading.source.encoding)
-        for line, cells in delimited.records(text, "\t", quoted=False):
+        for line, cells in delimited.records(text, "\t", quoted=delimited.is_saved_with_quoting(text, "\t")):
             if not "".join(cells).strip():
                 continue
             origin = f"{path.name}:{line}"

@@ -41,6 +41,13 @@ def is_unquoted(text: str, delimiter: str, width: int) -> bool:
     return False
 
 
+def is_saved_with_quoting(text: str, delimiter: str) -> bool:
+    """Whether a file that was published without quoting has been saved with it: every quote is then an escape."""
+    mark = re.escape(delimiter)
+    outside = re.sub(rf'(?<![^{mark}\r\n])"(?:[^"]|"")*+"(?![^{mark}\r\n])', "", text)
+    return '"' not in outside and ('""' in text or text.startswith('"'))
+
+
 def records(text: str, delimiter: str, quoted: bool = True) -> Iterator[tuple[int, list[str]]]:
     """Each record's first line number and cells. A line whose quotes do not pair up stands alone."""
     source, taken, returned = lines(text), list[str](), deque[str]()
