@@ -1,6 +1,7 @@
 """Files as people hold them: packed, nested, split by name, or not readable at all."""
 
 import bz2
+import csv
 import gzip
 import io
 import json
@@ -25,9 +26,12 @@ from pipeline.config import Source
 from pipeline.datasets import limits
 from pipeline.datasets.files import sort_files
 from pipeline.datasets.image_names import ImageFinder
+from pipeline.datasets.readers import liar
 from pipeline.datasets.readers.cells import read_file, read_table
+from pipeline.datasets.reading_notes import reading_notes
+from pipeline.datasets.rows import Reading
 from pipeline.datasets.split_names import split_in
-from pipeline.datasets.suggestion import reading_notes, require_columns
+from pipeline.datasets.suggestion import require_columns
 from pipeline.datasets.tables.table import Table
 from pipeline.errors import UserError
 
@@ -85,6 +89,7 @@ SHAPES = {
     "wrapped": json.dumps({"version": 2, "result": {"count": 12, "posts": RECORDS}, "users": [{"name": "a"}]}),
     "wrapped alone": json.dumps({"data": {f"p{number}": record for number, record in enumerate(RECORDS)}}),
     "parts": json.dumps({"first": RECORDS[:5], "second": RECORDS[5:]}, indent=1),
+    "pages": json_lines([RECORDS[:5], RECORDS[5:]]),
     "one after another": "".join(json.dumps(record, indent=2) for record in RECORDS),
 }
 
@@ -201,6 +206,20 @@ def test_older_encodings_are_read_and_named_or_refused(tmp_path, language, encod
         reading_notes([path], source())
 
 
+def test_files_of_two_encodings_that_were_joined(tmp_path):
+    path = saved(tmp_path / "a.csv", "text,label\ncafé,x\n".encode() + "“señor”,x\n".encode("cp1252"))
+    assert read(path) == [("café", "x"), ("“señor”", "x")]
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_liar_as_a_spreadsheet_saves_it(tmp_path, quoting):
+    texts = ['He said "no" twice', '"All of it"', "plain"]
+    for split in ("train", "valid", "test"):
+        rows = [("1.json", "false", text) for text in texts]
+        write_csv(tmp_path / f"{split}.tsv", rows, None, delimiter="\t", quoting=quoting)
+    assert [row.text for row in liar.read(Reading(tmp_path, Source(), tmp_path))] == texts * 3
+
+
 def test_what_is_not_used_is_said(tmp_path):
     table, columns = saved(tmp_path / "a.csv", FORMATS["a.csv"]), saved(tmp_path / "a.parquet", FORMATS["a.parquet"])
     assert reading_notes([table, columns], source()) == []
@@ -235,6 +254,9 @@ def test_texts_and_labels_in_separate_files_are_recognised(tmp_path):
         saved(tmp_path / "lines" / name, "a\nb\n")
     with pytest.raises(UserError, match=r"train_labels\.txt.*paste"):
         sort_files([tmp_path / "lines"], {}, tmp_path, False)
+    halves = [write_csv(tmp_path / f"{name}.csv", [(1, "a")], ("id", name)) for name in ("text", "label")]
+    with pytest.raises(UserError, match=r"text\.csv has the texts and label\.csv the labels"):
+        require_columns(halves, source(), "x", no_fake=False)
     table = write_csv(tmp_path / "ids" / "a.csv", [("17_1", "x"), ("17_2", "y")])
     assert "look like ids" in reading_notes([table], source())[0]
     saved(tmp_path / "ids/all/17_1.txt", "The text")

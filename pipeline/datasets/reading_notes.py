@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from pipeline.config import Source
@@ -19,7 +20,7 @@ AN_ID = re.compile(r"(?=.*\d)[\w./\\-]+", re.ASCII)
 
 
 def reading_notes(files: list[Path], source: Source) -> list[str]:
-    of_file = _of_table if source.text else _of_text
+    of_file = partial(_of_table, is_alone=len(files) == 1) if source.text else _of_text
     notes = list(dict.fromkeys([*_unused_flags(source), *(note for file in files for note in of_file(file, source))]))
     more = len(notes) - MOST_NOTES
     return [*notes[:MOST_NOTES], *([f"There are {more:,} more notes like these."] if more > 0 else [])]
@@ -45,7 +46,7 @@ def _of_text(file: Path, source: Source) -> list[str]:
     return decoded.notes
 
 
-def _of_table(file: Path, source: Source) -> Iterator[str]:
+def _of_table(file: Path, source: Source, is_alone: bool) -> Iterator[str]:
     table = open_table(file, source)
     if table.is_garbled:
         raise _garbled(file, source)
@@ -57,6 +58,8 @@ def _of_table(file: Path, source: Source) -> Iterator[str]:
         if names := table.label_names.get(table.columns[fields[name].position]):
             numbered = [f"{number} {own!r}" for number, own in enumerate(names)]
             yield f"The file names its labels: {', '.join(numbered[:12])}."
+    if table.is_one_item and is_alone:
+        yield f"{file.name} was read as one item. If its rows stand under a key, leave that key out of the names."
     if not table.is_one_item:
         yield from _ids_as_texts(table, source)
     if not source.split and not source.date:

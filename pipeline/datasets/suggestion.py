@@ -12,13 +12,10 @@ from pipeline.datasets import labels, limits
 from pipeline.datasets.files import archive_or_self
 from pipeline.datasets.readers.cells import label_by_name
 from pipeline.datasets.readers.values import LABEL_WORDS, as_text
-from pipeline.datasets.reading_notes import reading_notes
 from pipeline.datasets.tables.fields import cell_text, flattened, leaves
 from pipeline.datasets.tables.formats import suffix_of
 from pipeline.datasets.tables.table import Table
 from pipeline.errors import UserError
-
-__all__ = ["reading_notes", "require_columns"]
 
 SAMPLE_ROWS = 2000
 FEW_FILES = 8
@@ -33,6 +30,9 @@ def require_columns(files: list[Path], source: Source, name: str, *, no_fake: bo
     options: dict[str, Any] = source.model_dump(include={"sheet", "encoding", "language"})
     table = Table(files[0], [*source.text, *source.label], required=False, **options)
     if source.text and source.label:
+        if 1 < len(files) <= FEW_FILES:
+            others = (Table(file, [*source.text, *source.label], required=False, **options) for file in files[1:])
+            _require_labels_beside_texts([table, *others], source)
         if not source.fake and not no_fake:
             _ask_by_name(table, source.label[0])
         return
@@ -43,6 +43,15 @@ def require_columns(files: list[Path], source: Source, name: str, *, no_fake: bo
     if not source.fake and not no_fake and labels.FAKE not in by_name:
         advice = "If each file or folder is one class, name the fake one with --fake, or add --no-fake."
         raise UserError(f"{_suggestion(table, files, source, name, by_name)}\n{advice}")
+
+
+def _require_labels_beside_texts(tables: list[Table], source: Source) -> None:
+    names = {(table.has(source.text[0]), table.has(source.label[0])): table.path.name for table in tables}
+    if (True, False) in names and (False, True) in names:
+        raise UserError(
+            f"{names[True, False]} has the texts and {names[False, True]} the labels. Labels in a second file are not "
+            "read. Join the two into one table by their ids, as pandas.merge does, or give only the labelled files."
+        )
 
 
 def _ask_by_name(table: Table, column: str) -> None:

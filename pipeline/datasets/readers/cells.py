@@ -53,7 +53,8 @@ def _split(row: Row) -> str:
 
 def label_by_name(path: Path, source: Source, is_one_item: bool) -> str | None:
     """A table's name less its split, as in fake_train.csv. Its folder's, if the file is one item or only that fits."""
-    stem, folder = uncompressed_name(path).stem, labels.tidy(path.parent.name)
+    # Spark and pyarrow call a class's folder label=fake.
+    stem, folder = uncompressed_name(path).stem, labels.tidy(path.parent.name.removeprefix("label="))
     if is_one_item:
         return folder
     whole, short = labels.tidy(stem), labels.tidy(without_split(stem))

@@ -120,16 +120,36 @@ def decode(data: bytes, path: Path, encoding: str | None, language: str) -> Deco
             raise UserError(f"{path} cannot be read with --encoding {encoding}: {error}.") from None
     if marked or is_mostly_right:
         return Decoded(text, _replacements(text, path, used))
+    return _in_older_encoding(data, text, path, language)
+
+
+def _in_older_encoding(data: bytes, as_utf8: str, path: Path, language: str) -> Decoded:
     older = [name for name, languages in LEGACY_ENCODINGS.items() if language in languages.split()] or [WESTERN]
+    # Western text is seldom valid UTF-8 by chance, so here two files were joined.
+    if older == [WESTERN] and _beyond_ascii(as_utf8) > 1.1 * as_utf8.count(REPLACED):
+        text = "".join(map(_utf8_or_western, data.splitlines(keepends=True)))
+        note = f"{path.name} is UTF-8 in part. Its other lines were read as {WESTERN}."
+        return Decoded(text, [note, *_replacements(text, path, WESTERN)], _is_garbled(text, WESTERN))
     texts = {name: data.decode(name, errors="replace") for name in older}
     misread = {name: len(MISREAD.findall(text)) for name, text in texts.items()}
     used = min(older, key=misread.__getitem__)
     text = texts[used]
     if used == WESTERN and misread[used] > STRAY_BYTES:
         used, text = LATIN, data.decode(LATIN)
-    odd = sum(map(len, ACCENT_RUN.findall(text))) if used in (WESTERN, LATIN) else text.count(REPLACED)
     note = f"{path.name} is not UTF-8, and was read as {used}. If its letters look wrong, name another with --encoding."
-    return Decoded(text, [note, *_replacements(text, path, used)], odd > max(20, _beyond_ascii(text) / 4))
+    return Decoded(text, [note, *_replacements(text, path, used)], _is_garbled(text, used))
+
+
+def _utf8_or_western(line: bytes) -> str:
+    try:
+        return line.decode()
+    except UnicodeError:
+        return line.decode(WESTERN, errors="replace")
+
+
+def _is_garbled(text: str, encoding: str) -> bool:
+    odd = sum(map(len, ACCENT_RUN.findall(text))) if encoding in (WESTERN, LATIN) else text.count(REPLACED)
+    return odd > max(20, _beyond_ascii(text) / 4)
 
 
 def _beyond_ascii(text: str) -> int:

@@ -45,7 +45,7 @@ def find_column(columns: Sequence[str], name: str, where: object) -> int:
             raise UserError(f"Columns {numbers} of {where} are all called {name!r}. Rename all but one.")
     if name.isdecimal() and 1 <= int(name) <= len(columns):
         return int(name) - 1
-    raise UserError(f"{where} has no column {name!r}. {choices(name, (column[:40] for column in columns))}")
+    raise UserError(f"{where} has no column {name!r}. {choices(name, (column[:40] for column in columns[:200]))}")
 
 
 def beginnings(name: str) -> list[str]:

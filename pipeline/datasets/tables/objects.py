@@ -54,7 +54,12 @@ def _is_json_lines(first_lines: list[str]) -> bool:
 
 
 def _lines(text: str) -> Iterator[tuple[int, Any]]:
-    return ((number, _parsed(line)) for number, line in enumerate(delimited.lines(text), start=1) if line.strip())
+    """A line may hold a whole page of rows."""
+    for number, line in enumerate(delimited.lines(text), start=1):
+        if _is_rows(value := _parsed(line)):
+            yield from ((number, row) for row in value)
+        elif line.strip():
+            yield number, value
 
 
 def _documents(text: str) -> Iterator[Any]:
@@ -147,7 +152,9 @@ def _is_rows(value: Any) -> bool:
 
 
 def _is_index(column: dict[str, Any]) -> bool:
-    """Whether these are a column's cells by row, as pandas writes them: all of one type."""
+    """Whether these are a column's cells by row, as pandas writes them: numbered, or all of one type."""
+    if all(key.isdecimal() for key in column):
+        return True
     return len({type(cell) for cell in column.values() if cell is not None}) == 1 and not any(
         isinstance(cell, dict) or _is_rows(cell) for cell in column.values()
     )
