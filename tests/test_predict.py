@@ -70,6 +70,8 @@ def test_text_of_which_nothing_was_read_gets_no_verdict(detector):
     scored = detector.predict(["🔥🔥", "...", "ข่าวปลอม", "🔥 hoax"])
     assert scored["prediction"].to_list() == [None, None, None, "fake"]
     assert scored["error"].str.contains("knows no word").to_list() == [True, True, True, None]
+    mostly, partly = detector.predict(["ข่าวปลอมวันนี้ hoax", "hoax audit ข่าว"])["note"]
+    assert "did not learn from" in mostly and partly is None
 
 
 def test_an_image_carries_unread_text_and_a_cut_text_is_noted():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +75,12 @@ class Detector:
     @property
     def reads_images(self) -> bool:
         return any(view.column != "text" for view in self.views.values())
+
+    @cached_property
+    def alphabet(self) -> frozenset[str]:
+        """The characters of the training texts, in lower case, as far as the views kept them."""
+        kept = (getattr(view, name, None) for view in self.views.values() for name in ("words_", "alphabet_"))
+        return frozenset("".join(str(part) for own in kept if own is not None for part in own).lower())
 
     def use(self, runner: Runner) -> None:
         for view in self.backbones:

@@ -1,5 +1,6 @@
 """Scores rows as a reader yields them. A row that cannot be scored says why, and holds up no other."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from pipeline.detector.explaining import explain
 from pipeline.detector.memory import COPY, Seen
 from pipeline.detector.model import Assessment, Detector
 from pipeline.errors import UserError
+from pipeline.views.cleaning import URL
 
 # Rows scored at once. It bounds memory, and has no effect on a row's result.
 CHUNK = 2048
@@ -110,6 +112,8 @@ def _note(detector: Detector, found: Assessment, item: int, text: str, image_pro
     notes = []
     for name in found.cut_by[item]:
         notes.append(f"{CUT[detector.views[name].column]} cut short for {name}")
+    if found.read_text[item] and _is_mostly_foreign(text, detector.alphabet):
+        notes.append("most of the text is in a script that the detector did not learn from")
     if not found.read_text[item]:
         notes += [*image_problems, f"{UNREAD if text else 'no text'}: scored from the image alone"]
     elif detector.reads_images and not found.read_image[item]:
@@ -117,6 +121,14 @@ def _note(detector: Detector, found: Assessment, item: int, text: str, image_pro
     else:
         notes += image_problems
     return "; ".join(notes) or None
+
+
+def _is_mostly_foreign(text: str, alphabet: frozenset[str]) -> bool:
+    """A link or a number gets such a text a verdict, though little of it was read."""
+    if not alphabet or text.isascii():
+        return False
+    letters = Counter(filter(str.isalpha, URL.sub("", text).lower()))
+    return 2 * sum(letters[letter] for letter in letters.keys() - alphabet) > letters.total()
 
 
 def _name_seen(result: Result, seen: Seen, classes: list[str]) -> None:
