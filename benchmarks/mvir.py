@@ -70,7 +70,21 @@ def run() -> Iterator[Row]:
         for sizes, width in ((lengths, 768), (np.full(ITEMS, 49), 512))
     )
     posts = Posts(tokens, RegionSet(regions, Ragged(np.arange(ITEMS), np.arange(ITEMS + 1))))
-    labels, model = random.integers(2, size=ITEMS), MViR(views=VIEWS, epochs=1, standardise=False)
+    labels = random.integers(2, size=ITEMS)
+    model = MViR(
+        classes=2,
+        deciding_class=0,
+        views=VIEWS,
+        width=WIDTH,
+        heads=4,
+        layers=3,
+        dropout=0.5,
+        standardise=False,
+        epochs=1,
+        patience=0,
+        batch_size=BATCH,
+        learning_rate=1e-4,
+    )
     fit = partial(model.fit, posts, np.arange(ITEMS), labels, hardware=hardware)
     with reusing_memory():
         ours = min(timed(fit)[0] for _ in range(2))

@@ -18,6 +18,11 @@ from pipeline.mvir.representation import RegionScores
 from pipeline.store.state import load_state, save_state
 
 SMALL = {"width": 16, "heads": 2, "views": 3, "layers": 2, "dropout": 0.1, "learning_rate": 3e-3}
+TRAINING = {"classes": 2, "deciding_class": 0, "standardise": True, "epochs": 1, "patience": 0, "batch_size": 32}
+
+
+def small_mvir(**changes):
+    return MViR(**SMALL | TRAINING | changes)
 
 
 def make_posts(count, images=lambda item: 1):
@@ -40,7 +45,7 @@ def make_posts(count, images=lambda item: 1):
 def test_an_items_output_does_not_depend_on_its_batch_or_padding(without, tmp_path):
     posts, labels = make_posts(24, images=lambda item: item % 4)
     rows = np.arange(24)
-    model = MViR(epochs=1, without=without, **SMALL).fit(posts, rows, labels)
+    model = small_mvir(without=without).fit(posts, rows, labels)
     together = model.log_probabilities(posts, rows)
     alone = np.concatenate([model.log_probabilities(posts, rows[item : item + 1]) for item in rows])
     np.testing.assert_allclose(alone, together, atol=1e-5)
@@ -55,7 +60,7 @@ def test_it_learns_from_text_and_image_and_looks_at_the_marked_region(hardware):
         pytest.skip("no GPU")
     posts, labels = make_posts(400, images=lambda item: 1 if item % 10 else 0)
     train, valid, test = np.split(np.arange(400), [280, 320])
-    model = MViR(epochs=14, patience=0, **SMALL)
+    model = small_mvir(epochs=14)
     model.fit(posts, train, labels[train], valid=(valid, labels[valid]), hardware=hardware)
     assert (model.log_probabilities(posts, test).argmax(axis=1) == labels[test]).mean() > 0.9
     assert model.epoch_ == 1 + np.argmin([point["valid_loss"] for point in model.curve_])
@@ -67,8 +72,24 @@ def test_it_learns_from_text_and_image_and_looks_at_the_marked_region(hardware):
 def test_with_a_prior_it_starts_at_that_prior():
     posts, labels = make_posts(16)
     prior = np.log(np.random.default_rng(0).dirichlet([1, 1], 16))
-    model = MViR(epochs=1, **SMALL | {"learning_rate": 1e-6}).fit(posts, np.arange(16), labels, prior=prior)
+    model = small_mvir(learning_rate=1e-6).fit(posts, np.arange(16), labels, prior=prior)
     np.testing.assert_allclose(model.log_probabilities(posts, np.arange(16), prior), prior, atol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("without", "MVR"), ("deciding_class", 2), ("views", 0), ("width", 15), ("dropout", 1), ("patience", -1)],
+)
+def test_an_impossible_setting_is_refused_by_name(name, value):
+    with pytest.raises(ValueError, match=f"{name} is {value!r}"):
+        small_mvir(**{name: value})
+
+
+def test_a_state_of_format_1_keeps_its_deciding_class():
+    state = small_mvir().state()
+    del state["settings"]["deciding_class"]
+    state["settings"]["alarm"] = 1
+    assert MViR.from_state(state).deciding_class == 1
 
 
 def test_folded_attention_equals_torchs_in_value_and_gradient():
@@ -80,23 +101,23 @@ def test_folded_attention_equals_torchs_in_value_and_gradient():
     mask = torch.arange(7) < torch.tensor([[7], [3]])
     fast, slow = ours(views, text, mask)[0], plain(views, text, text, key_padding_mask=~mask)[0]
     torch.testing.assert_close(fast, slow)
-    slopes = torch.autograd.grad(fast.square().sum(), [views, text, *list(ours.parameters())[:3]])
+    gradients = torch.autograd.grad(fast.square().sum(), [views, text, *list(ours.parameters())[:3]])
     expected = torch.autograd.grad(slow.square().sum(), [views, text, plain.in_proj_weight])
-    torch.testing.assert_close([*slopes[:2], torch.cat(slopes[2:])], list(expected))
+    torch.testing.assert_close([*gradients[:2], torch.cat(gradients[2:])], list(expected))
 
 
 def test_the_pyramid_keeps_the_length_and_reaches_six_regions_each_way():
     scores, regions = RegionScores(width=4, views=2), torch.randn(1, 49, 4, requires_grad=True)
     assert scores.score.in_features == 1024 and scores(regions).shape == (1, 49, 2)
-    (slope,) = torch.autograd.grad(scores(regions)[0, 20].sum(), regions)
-    assert (slope[0].abs().sum(1).nonzero().ravel() - 20).tolist() == [-6, -4, -3, -2, -1, 0, 1, 2, 3, 4, 6]
+    (gradient,) = torch.autograd.grad(scores(regions)[0, 20].sum(), regions)
+    assert (gradient[0].abs().sum(1).nonzero().ravel() - 20).tolist() == [-6, -4, -3, -2, -1, 0, 1, 2, 3, 4, 6]
 
 
 def test_the_three_decision_rules():
     fake = torch.tensor([[0.1, 0.8, 0.3], [0.4, 0.2, 0.3]])
     logits = torch.stack([fake, 1 - fake], dim=-1).log()
-    for alarm, expected in ((0, [0.8, 0.4]), (1, [0.1, 0.2]), (None, [0.4, 0.3])):
-        assert decide(logits, alarm)[0][:, 0].exp().tolist() == pytest.approx(expected)
+    for deciding_class, expected in ((0, [0.8, 0.4]), (1, [0.1, 0.2]), (None, [0.4, 0.3])):
+        assert decide(logits, deciding_class)[0][:, 0].exp().tolist() == pytest.approx(expected)
 
 
 def test_adabelief_follows_the_reference_implementation():

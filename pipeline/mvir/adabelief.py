@@ -20,12 +20,12 @@ class AdaBelief:
     def step(self) -> None:
         """Applies the gradients and clears them."""
         self.steps += 1
-        slopes = (torch.zeros_like(own) if own.grad is None else own.grad for own in self.parameters)
-        gradient = torch.cat([slope.reshape(-1) for slope in slopes], out=self.scratch)
+        gradients = (torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in self.parameters)
+        gradient = torch.cat([part.reshape(-1) for part in gradients], out=self.scratch)
         self.mean.lerp_(gradient, 1 - BETA_MEAN)
-        surprise = gradient.sub_(self.mean)
-        self.variance.mul_(BETA_VARIANCE).addcmul_(surprise, surprise, value=1 - BETA_VARIANCE).add_(EPSILON)
-        size = self.learning_rate * (1 - BETA_VARIANCE**self.steps) ** 0.5 / (1 - BETA_MEAN**self.steps)
-        self.weights.addcdiv_(self.mean, torch.sqrt(self.variance, out=self.scratch), value=-size)
+        deviation = gradient.sub_(self.mean)
+        self.variance.mul_(BETA_VARIANCE).addcmul_(deviation, deviation, value=1 - BETA_VARIANCE).add_(EPSILON)
+        step_size = self.learning_rate * (1 - BETA_VARIANCE**self.steps) ** 0.5 / (1 - BETA_MEAN**self.steps)
+        self.weights.addcdiv_(self.mean, torch.sqrt(self.variance, out=self.scratch), value=-step_size)
         for parameter in self.parameters:
             parameter.grad = None

@@ -34,15 +34,17 @@ class Decision(nn.Module):
         return self.logits(self.hidden(torch.cat([cues, text.expand_as(cues).to(cues.dtype)], dim=-1))).float()
 
 
-def decide(logits: Tensor, alarm: int | None) -> tuple[Tensor, Tensor]:
+def decide(logits: Tensor, deciding_class: int | None) -> tuple[Tensor, Tensor]:
     """Eq. 11: each item's log-probabilities (b, c), and the cue that settled them (b).
 
-    The cue that is surest of the class `alarm` decides. With no such class, the cues' probabilities are averaged.
+    The cue that is surest of `deciding_class` decides. With no such class, the cues' probabilities are averaged.
     """
-    logs = logits.log_softmax(dim=-1)
-    if alarm is None:
-        return logs.logsumexp(dim=1) - math.log(logs.shape[1]), logs.amax(dim=-1).argmax(dim=1)
-    others = logits.index_fill(-1, torch.full([1], alarm, device=logits.device), -torch.inf).logsumexp(dim=-1)
+    log_probabilities = logits.log_softmax(dim=-1)
+    if deciding_class is None:
+        surest = log_probabilities.amax(dim=-1).argmax(dim=1)
+        return log_probabilities.logsumexp(dim=1) - math.log(logits.shape[1]), surest
+    column = torch.full([1], deciding_class, device=logits.device)
+    others = logits.index_fill(-1, column, -torch.inf).logsumexp(dim=-1)
     # By log-odds, which still differ where the probabilities have all rounded to 1.
-    cue = (logits[..., alarm] - others).argmax(dim=1)
-    return logs.take_along_dim(cue[:, None, None], dim=1)[:, 0], cue
+    cue = (logits[..., deciding_class] - others).argmax(dim=1)
+    return log_probabilities.take_along_dim(cue[:, None, None], dim=1)[:, 0], cue

@@ -1,4 +1,7 @@
-"""Dropout that draws four decisions from each random number. On a CPU, torch's own took a fifth of a step."""
+"""Dropout that draws four decisions from each random number.
+
+On a CPU, torch's own makes an epoch a tenth slower on titles and a quarter slower on articles.
+"""
 
 import torch
 from torch import Tensor, nn

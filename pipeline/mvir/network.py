@@ -1,6 +1,6 @@
 """MViR from its three modules (Figure 2). Shapes: b items, n views, m tokens, i images, r regions, c classes."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,8 +11,10 @@ from pipeline.mvir.posts import PostBatch
 from pipeline.mvir.projection import Projection
 from pipeline.mvir.representation import FixedBands, RegionScores, summarise
 
+Ablation = Literal["mvr", "mvff", "mva"]
 
-class Verdict(NamedTuple):
+
+class Output(NamedTuple):
     log_probabilities: Tensor  # (b, c)
     cue: Tensor  # (b) the deciding cue
     view_weights: Tensor  # (b, cues, n)
@@ -21,7 +23,7 @@ class Verdict(NamedTuple):
 
 
 class Network(nn.Module):
-    """`without` names a module to remove: mvr, mvff or mva."""
+    """The first three arguments are the sizes of the inputs. `MViR` describes the others."""
 
     def __init__(
         self,
@@ -35,11 +37,11 @@ class Network(nn.Module):
         heads: int,
         layers: int,
         dropout: float,
-        alarm: int | None,
-        without: str | None = None,
+        deciding_class: int | None,
+        without: Ablation | None,
     ) -> None:
         super().__init__()
-        self.alarm = alarm
+        self.deciding_class = deciding_class
         self.project_tokens = Projection(channels=token_channels, width=width, dropout=dropout)
         self.project_regions = Projection(channels=region_channels, width=width, dropout=dropout)
         self.no_image = nn.Parameter(0.02 * torch.randn(1, regions, width))
@@ -51,7 +53,7 @@ class Network(nn.Module):
         self.text_aggregator = Aggregators(width=width, count=1)
         self.decision = Decision(width=width, classes=classes, dropout=dropout)
 
-    def forward(self, batch: PostBatch, prior: Tensor | None = None) -> Verdict:
+    def forward(self, batch: PostBatch, prior: Tensor | None = None) -> Output:
         """`prior` (b, c) is another model's log-probabilities, which every cue then corrects."""
         text = nn.functional.embedding(batch.token_places, self.project_tokens(batch.tokens))
         regions = self.project_regions(batch.regions)
@@ -65,5 +67,5 @@ class Network(nn.Module):
         else:
             cues, view_weights = self.aggregators(views)
         logits = self.decision(cues, self.text_aggregator(text, batch.token_mask)[0])
-        verdict = decide(logits if prior is None else logits + prior[:, None], self.alarm)
-        return Verdict(*verdict, view_weights, region_weights, attention)
+        decision = decide(logits if prior is None else logits + prior[:, None], self.deciding_class)
+        return Output(*decision, view_weights, region_weights, attention)

@@ -13,6 +13,8 @@ from pipeline.matrices import Ragged, RegionSet
 
 @dataclass
 class Posts:
+    """Every item's token features, and the region features of its images."""
+
     tokens: Ragged
     regions: RegionSet
 
@@ -44,8 +46,11 @@ class Batcher:
         self.precision = getattr(torch, hardware.precision)
         regions = posts.regions.regions
         arrays = [posts.tokens.values, regions.values.reshape(len(regions), -1, regions.values.shape[1])]
-        home = hardware.device if hardware.holds(sum(array.nbytes for array in arrays)) else "cpu"
-        self.tokens, self.regions = (torch.from_numpy(array).to(home) for array in arrays)
+        storage = hardware.device if hardware.holds(sum(array.nbytes for array in arrays)) else "cpu"
+        self.tokens, self.regions = (torch.from_numpy(array).to(storage) for array in arrays)
+
+    def _on_device(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device, non_blocking=True)
 
     def _gather(self, values: Tensor, rows: np.ndarray) -> Tensor:
         taken = values.index_select(0, torch.from_numpy(rows).to(values.device, non_blocking=True))
@@ -55,12 +60,14 @@ class Batcher:
         offsets, images = self.posts.tokens.offsets, [self.posts.regions.images[item] for item in items]
         rows = np.concatenate([np.arange(offsets[item], offsets[item + 1]) for item in items])
         token_places, token_mask = _padded(offsets[items + 1] - offsets[items])
-        counts = np.array([len(own) for own in images])
+        counts = np.array([len(positions) for positions in images])
         image_places, image_mask = _padded(counts)
         image_places[counts == 0, 0], image_mask[:, 0] = counts.sum(), True
-        on_device = [
-            torch.from_numpy(array).to(self.device, non_blocking=True)
-            for array in (token_places, token_mask, image_places, image_mask)
-        ]
-        tokens, regions = self._gather(self.tokens, rows), self._gather(self.regions, np.concatenate(images))
-        return PostBatch(tokens, on_device[0], on_device[1], regions, on_device[2], on_device[3])
+        return PostBatch(
+            tokens=self._gather(self.tokens, rows),
+            token_places=self._on_device(token_places),
+            token_mask=self._on_device(token_mask),
+            regions=self._gather(self.regions, np.concatenate(images)),
+            image_places=self._on_device(image_places),
+            image_mask=self._on_device(image_mask),
+        )

@@ -5,6 +5,10 @@ from torch import Tensor, nn
 
 from pipeline.mvir.dropout import Dropout
 
+# As a share of the channels' mean. Without it, one that is nearly silent in the sample is amplified without bound.
+DEVIATION_FLOOR = 0.5
+EPSILON = 1e-6
+
 
 class Projection(nn.Module):
     centre: Tensor
@@ -19,9 +23,8 @@ class Projection(nn.Module):
     def standardise(self, sample: Tensor) -> None:
         """From here on each channel is centred and scaled as in `sample`, (..., channels)."""
         if len(rows := sample.flatten(0, -2).float()) > 1:
-            spread, self.centre = torch.std_mean(rows, dim=0)
-            # The floor keeps a channel that is nearly silent in the sample from being amplified without bound.
-            self.factor = 1 / spread.clamp(min=0.5 * spread.mean() + 1e-6)
+            deviation, self.centre = torch.std_mean(rows, dim=0)
+            self.factor = 1 / deviation.clamp(min=DEVIATION_FLOOR * deviation.mean() + EPSILON)
 
     def forward(self, rows: Tensor) -> Tensor:
         factor = self.factor.to(rows.dtype)

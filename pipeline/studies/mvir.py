@@ -6,6 +6,7 @@ from typing import Any
 
 from pipeline.config import Params
 from pipeline.datasets.labels import FAKE
+from pipeline.fitted import State
 from pipeline.store.fingerprint import Shared
 from pipeline.store.state import save_state
 from pipeline.store.units import Failure, Unit
@@ -45,7 +46,7 @@ def _variants(params: Params, part: str, classes: list[str]) -> dict[str, dict[s
         return {FULL: {}}
     if part == "ablations":
         # With no fake class to call, the views are averaged already.
-        return {name: own for name, own in ABLATIONS.items() if "decision" not in own or FAKE in classes}
+        return {name: changes for name, changes in ABLATIONS.items() if "decision" not in changes or FAKE in classes}
     return {f"{value} {part}": {part: value} for value in sorted(getattr(params.mvir_studies, part).values)}
 
 
@@ -58,10 +59,8 @@ def _deciding_class(classes: list[str], decision: str) -> int | None:
 
 
 def _settings(params: Params, classes: list[str], decision: str = "fake", **changes: Any) -> dict[str, Any]:
-    usual = params.mvir.model_dump(exclude={"enabled", "residual"})
-    return (
-        usual | {"views": params.views, "classes": len(classes), "alarm": _deciding_class(classes, decision)} | changes
-    )
+    usual = params.mvir.model_dump(exclude={"enabled", "residual"}) | {"views": params.views}
+    return usual | {"classes": len(classes), "deciding_class": _deciding_class(classes, decision)} | changes
 
 
 def run_mvir(study: Study, part: str) -> None:
@@ -85,7 +84,7 @@ def run_mvir(study: Study, part: str) -> None:
             model = MViR(seed=seed, **_settings(params, classes, **changes))
             outcomes.append(Outcome(target, seed, name, {"study": part, "views": model.views, "layers": model.layers}))
             units.append(Unit(fit_mvir, {"model": model} | common | data))
-    models: dict[str, Any] = {}
+    models: dict[str, State] = {}
     for outcome, result in zip(outcomes, study.executor.run(units, "MViR runs", tolerant=True), strict=True):
         if isinstance(result, Failure):
             outcome.error = result.reason

@@ -1,14 +1,20 @@
 """The unit that trains MViR."""
 
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from sklearn.base import clone
 
 from pipeline.device import Hardware
+from pipeline.fitted import State
 from pipeline.mvir.model import MViR
 from pipeline.mvir.posts import Posts
 from pipeline.progress import progress
+
+
+class Trained(TypedDict):
+    model: State
+    log_probabilities: np.ndarray | None
 
 
 def fit_mvir(
@@ -20,10 +26,10 @@ def fit_mvir(
     valid: tuple[np.ndarray, np.ndarray] | None,
     prior: np.ndarray | None,
     hardware: Hardware,
-) -> dict[str, Any]:
+) -> Trained:
     """The model that learned from `rows`, and its log-probabilities for the `held` rows."""
     model = clone(model)
     with progress("MViR", model.epochs, "epoch") as bar:
         model.fit(posts, rows, labels, valid=valid, prior=prior, hardware=hardware, on_epoch=bar.update)
-    logs = model.log_probabilities(posts, held, prior, hardware.device) if len(held) else None
-    return {"model": model.state(), "log_probabilities": logs}
+    log_probabilities = model.log_probabilities(posts, held, prior, hardware.device) if len(held) else None
+    return {"model": model.state(), "log_probabilities": log_probabilities}

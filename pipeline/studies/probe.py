@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from pipeline import layout
 from pipeline.classifiers.table import make_classifier
-from pipeline.matrices import Stacked
+from pipeline.matrices import Ragged, RegionSet, Stacked
 from pipeline.store.features import load_features, load_manifest
 from pipeline.store.fingerprint import Shared
 from pipeline.store.units import Unit
@@ -18,7 +17,6 @@ from pipeline.studies.results import Outcome
 from pipeline.studies.study import Study
 from pipeline.views.scaling import Scaler
 
-INPUTS = ("tokens", "regions")
 FOLDS = 5
 
 
@@ -26,13 +24,14 @@ def why_no_images(dataset: str) -> str | None:
     return load_manifest(layout.FEATURES / dataset / "regions").get("skipped")
 
 
-def load_inputs(dataset: str) -> list[Any]:
-    return [load_features(layout.FEATURES / dataset / name) for name in INPUTS]
+def load_inputs(dataset: str) -> tuple[Ragged, RegionSet]:
+    folder = layout.FEATURES / dataset
+    return load_features(folder / "tokens"), load_features(folder / "regions")
 
 
-def predictions(study: Study, logs: np.ndarray) -> dict[str, np.ndarray]:
+def predictions(study: Study, log_probabilities: np.ndarray) -> dict[str, np.ndarray]:
     """From log-probabilities for the valid rows and then the test rows."""
-    parts = np.split(logs.argmax(axis=1), [len(study.dataset.rows["valid"])])
+    parts = np.split(log_probabilities.argmax(axis=1), [len(study.dataset.rows["valid"])])
     return dict(zip(("valid", "test"), parts, strict=True))
 
 
@@ -47,7 +46,8 @@ class Probe:
     @cached_property
     def features(self) -> Shared[Stacked]:
         pooled = [rows.means() for rows in load_inputs(self.study.dataset.name)]
-        return Shared(Stacked([Scaler().fit(own[self.study.dataset.rows["train"]]).transform(own) for own in pooled]))
+        train = self.study.dataset.rows["train"]
+        return Shared(Stacked([Scaler().fit(means[train]).transform(means) for means in pooled]))
 
     def _unit(self, target: str, seed: int) -> Unit:
         dataset = self.study.dataset
@@ -58,8 +58,8 @@ class Probe:
         )
 
     def outcome(self, target: str, seed: int) -> Outcome:
-        (logs,) = self.study.executor.run([self._unit(target, seed)], "Probe", light=True)
-        return Outcome(target, seed, "probe", predicted=predictions(self.study, logs))
+        (log_probabilities,) = self.study.executor.run([self._unit(target, seed)], "Probe", light=True)
+        return Outcome(target, seed, "probe", predicted=predictions(self.study, log_probabilities))
 
     def prior(self, target: str, seed: int) -> np.ndarray:
         """Its log-probabilities for every item. Those of a training item come from a fit that left it out."""
@@ -67,7 +67,7 @@ class Probe:
         folds = Folds.of(dataset, target, dataset.rows["train"], FOLDS, seed)
         units = [*folds.units(make_classifier("logistic", seed=seed), self.features), self._unit(target, seed)]
         results = self.study.executor.run(units, "Probe", light=True)
-        logs = np.empty((len(dataset.items), folds.classes))
-        logs[folds.rows] = folds.gather(results)
-        logs[held_out(self.study)] = next(results)
-        return logs
+        log_probabilities = np.empty((len(dataset.items), folds.classes))
+        log_probabilities[folds.rows] = folds.gather(results)
+        log_probabilities[held_out(self.study)] = next(results)
+        return log_probabilities
