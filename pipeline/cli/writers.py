@@ -110,7 +110,7 @@ def write_workbook(path: Path, schema: Schema, rows: Rows) -> None:
 
 def _write_string(sheet: Any, row: int, column: int, text: str) -> None:
     if text.startswith("<r>") and text.endswith("</r>"):
-        # XlsxWriter would take this for its own markup, and copy it into the sheet unescaped.
+        # Older releases of XlsxWriter take this for their own markup, and copy it into the sheet unescaped.
         sheet.write_rich_string(row, column, text[0], text[1], text[2:])
     else:
         sheet.write_string(row, column, text)
