@@ -9,7 +9,7 @@ from scipy import sparse
 from benchmarks.processes import new_workspace, stage
 from benchmarks.timing import Row
 from pipeline import layout
-from pipeline.datasets.splits import split_of
+from pipeline.datasets.splits import Draw
 from pipeline.matrices import Ragged, RegionSet
 from pipeline.store.atomic import fresh_folder, write_json
 from pipeline.store.features import save_features
@@ -23,7 +23,7 @@ HEAVIEST = "me_mVAE"
 def _prepare(count: int, characters: int, random: np.random.Generator) -> None:
     folder, ids = fresh_folder(layout.PREPARED / "made"), [str(item) for item in range(count)]
     columns = {"id": ids, "group": ids, "text": [name.ljust(characters) for name in ids]}
-    columns |= {"split": [split_of(name, 0) for name in ids], "label": random.choice(["fake", "real"], count).tolist()}
+    columns |= {"split": [Draw(seed=0).alone(name) for name in ids], "label": random.choice(["fake", "real"], count).tolist()}
     pl.DataFrame(columns).write_parquet(folder / "items.parquet")
     write_json(folder / "dataset.json", {"targets": {"label": ["fake", "real"]}})
 

@@ -114,6 +114,11 @@ class Ragged:
     def __getitem__(self, item: int) -> np.ndarray:
         return self.values[self.offsets[item] : self.offsets[item + 1]]
 
+    def take(self, items: Sequence[int] | np.ndarray) -> "Ragged":
+        starts, lengths = self.offsets[:-1][items], self.lengths[items]
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        return Ragged(self.values[np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])], offsets)
+
     def means(self) -> np.ndarray:
         """Each item's mean row, or zeros where it has none."""
         pooled = np.zeros((len(self), self.values.shape[1]), dtype=np.float32)

@@ -45,7 +45,7 @@ def test_a_refused_add_changes_nothing(workspace, tmp_path, monkeypatch):
         (["new", numbered, "--fake", "0", "--language", "klingon"], "--language klingon"),
         (["New.Name", numbered], "cannot name a dataset"),
         (["mine", numbered], "--append.*--replace"),
-        (["mine", mixed, "--append"], "b.csv:92: the label"),
+        (["mine", mixed, "--append"], "neither fake.*'fkae'"),
     ]:
         with pytest.raises(SystemExit, match=message):
             workspace.add(*words)
@@ -95,14 +95,17 @@ def test_appending_corrects_rows_and_moves_none(workspace, tmp_path):
         (f"p{item}", text, label, f"pics\\{item}" if item < 40 else "") for item, (text, label) in enumerate(posts(120))
     ]
     for item in range(40):
-        picture(tmp_path / f"first/pics/{item}.png", item)
+        for batch in ("first", "second"):
+            picture(tmp_path / f"{batch}/pics/{item}.png", item)
     workspace.add("mine", write_csv(tmp_path / "first/a.csv", rows, header), *flags)
     before = items_of(workspace, "mine")
     # New texts on old images, near copies of old texts, and corrections.
     more = [(f"q{item}", text, label, f"pics\\{item}") for item, (text, label) in enumerate(posts(40, seed=1))]
     more += [(f"r{item}", f"{row[1]} wow", row[2], "") for item, row in enumerate(rows[40:80])]
     more += [(row[0], text, "fake", "") for row, (text, _) in zip(rows[100:], posts(20, seed=2), strict=True)]
-    said = workspace.veriview("add", "mine", write_csv(tmp_path / "second/a.csv", more, header), "--append")
+    said = workspace.veriview(
+        "add", "mine", write_csv(tmp_path / "second/a.csv", more, header), "--append", "--confirm"
+    )
     after = items_of(workspace, "mine")
     splits = dict(after.select("id", "split").rows())
     assert "Left out 20: replaced" in said and len(after) == 200

@@ -2,20 +2,23 @@
 
 import random
 import shutil
+from collections import Counter
 
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageDraw
 from workspaces import FILLER, SHARED, posts, write_csv
 
 from pipeline.config import Source
-from pipeline.datasets import splits
-from pipeline.datasets.copies import clusters, near_texts
+from pipeline.datasets.copies import near_texts, word_hashes
+from pipeline.datasets.date_splits import date_cuts, split_by_date
 from pipeline.datasets.items import prepare
+from pipeline.datasets.ledger import Entry
 from pipeline.datasets.rows import Reading
+from pipeline.datasets.splits import SPLITS, Draw
 from pipeline.errors import UserError
 
 
@@ -31,44 +34,83 @@ def picture(path, seed, size=64, **options):
     return path
 
 
-def test_the_shares_of_the_splits():
-    drawn = [splits.split_of(str(group), seed=0) for group in range(20_000)]
-    assert [drawn.count(name) / 20_000 for name in splits.SPLITS] == pytest.approx([0.595, 0.105, 0.3], abs=0.01)
-    assert drawn != [splits.split_of(str(group), seed=1) for group in range(20_000)]
+def dealt(groups, seed=0):
+    """Each group's split. A group is (batch, labels)."""
+    entries = [Entry(f"g{name}", "", batch, label) for name, (batch, labels) in enumerate(groups) for label in labels]
+    split_of = Draw(seed).of(entries)
+    return [split_of(f"g{name}") for name in range(len(groups))]
 
 
-@given(st.lists(st.tuples(st.integers(0, 29), st.integers(0, 29)), max_size=30), st.integers(1, 29), st.integers(0, 9))
-def test_new_items_move_no_old_one_whatever_they_link(links, old, seed):
-    def groups(size, known):
-        pairs = np.array([pair for pair in links if max(pair) < size], dtype=int).reshape(-1, 2).T
-        return splits.name_groups(
-            clusters(size, [pairs]).tolist(), [f"key{29 - item}" for item in range(size)], known, seed
-        )
-
-    before = groups(old, [None] * old)
-    after = groups(30, before + [None] * (30 - old))
-    assert after[:old] == before
-    for first, second in links:
-        if after[first] and after[second]:
-            assert splits.split_of(after[first], seed) == splits.split_of(after[second], seed)
+def test_each_class_keeps_to_the_shares_and_the_seed_changes_the_draw():
+    groups = [(1, "a" * (1 + name % 5)) for name in range(600)] + [(1, "b")] * 200
+    drawn = dealt(groups)
+    for label, size in (("a", 1800), ("b", 200)):
+        rows = Counter(split for split, (_, own) in zip(drawn, groups, strict=True) for one in own if one == label)
+        assert [rows[split] / size for split in SPLITS] == pytest.approx([0.595, 0.105, 0.3], abs=0.005)
+    assert sum(ours != theirs for ours, theirs in zip(drawn, dealt(groups, seed=1), strict=True)) > 300
 
 
-def test_adding_or_reordering_rows_moves_no_item(tmp_path):
-    rows = posts(200)
+GROUPS = st.lists(st.text("abc", min_size=1, max_size=6), max_size=30)
+
+
+@given(GROUPS, GROUPS, st.integers(0, 9))
+def test_a_later_batch_moves_no_group(first, second, seed):
+    earlier = [(1, labels) for labels in first]
+    assert dealt(earlier + [(2, labels) for labels in second], seed)[: len(first)] == dealt(earlier, seed)
+
+
+@given(st.lists(st.integers(1, 40), min_size=4, max_size=9), st.integers(0, 99))
+def test_a_class_with_four_groups_is_in_every_split(sizes, seed):
+    assert set(dealt([(1, "a" * size) for size in sizes] + [(1, "b")] * 100, seed)[: len(sizes)]) == set(SPLITS)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_rare_class_is_never_refused_by_bad_luck(tmp_path, seed):
+    rows = [(text, "fake" if item < 4 else "real") for item, (text, _) in enumerate(posts(300, seed))]
+    assert sorted(prepared(tmp_path, rows).items[:4]["split"]) == ["test", "train", "train", "valid"]
+
+
+def test_the_order_of_the_rows_has_no_say(tmp_path):
+    rows = posts(200) + [(text.upper() + "!", label) for text, label in posts(30)]
     before = prepared(tmp_path, rows).items
-    more = rows + posts(100, seed=1) + [(text.upper() + "!", label) for text, label in rows[:30]]
-    random.Random(0).shuffle(more)
-    joined = before.join(prepared(tmp_path, more).items, on="id")
-    assert len(joined) == 200 and (joined["split"] == joined["split_right"]).all()
+    random.Random(0).shuffle(rows)
+    assert prepared(tmp_path, rows).items.sort("id").equals(before.sort("id"))
 
 
 def test_near_copies_are_found_and_unrelated_texts_are_not():
     draw = random.Random(0)
     texts = [draw.sample(FILLER, 30) for _ in range(300)]
-    found = near_texts(
-        [" ".join(words) for words in texts] + [" ".join([*words[:12], "changed", *words[13:]]) for words in texts]
-    )
+    changed = [[*words[:12], "changed", *words[13:]] for words in texts]
+    found = near_texts(word_hashes([" ".join(words) for words in texts + changed]))
     assert len(set(found[:300])) == 300 and (found[:300] == found[300:]).all()
+
+
+@pytest.mark.parametrize(
+    "dressed",
+    [
+        lambda item, text: f"https://example.org/news/world/2030/05/long/path/to/read?page={item}",
+        lambda item, text: " ".join(f"notice{word}" for word in range(400)) + f" {text} and {text[::-1]}",
+    ],
+    ids=["links", "boilerplate"],
+)
+def test_a_shared_template_makes_no_copies(tmp_path, dressed):
+    result = prepared(tmp_path, [(dressed(item, text), label) for item, (text, label) in enumerate(posts(120))])
+    assert not result.audit["copies"]["near_text"]["sets"] and result.items["group"].n_unique() > 100
+
+
+def test_screenshots_are_copies_only_of_themselves(tmp_path):
+    rows = posts(80)
+    (tmp_path / "001/images").mkdir(parents=True)
+    for item, (text, _) in enumerate(rows[:60]):
+        shot = Image.new("RGB", (600, 400), "white")
+        shot.paste("navy", (0, 0, 600, 70))
+        ImageDraw.Draw(shot).text((20, 120), f"{text}\n{text[::-1]}", "black", font_size=18)
+        shot.save(tmp_path / f"001/images/{item}.png")
+        shot.resize((450, 300), Image.Resampling.LANCZOS).save(tmp_path / f"001/images/{item + 60}.jpg", quality=70)
+    table = [(*row, item) for item, row in enumerate(rows)]
+    result = prepared(tmp_path, table, ("text", "label", "image"), image="image")
+    assert result.audit["copies"]["near_image"]["items"] == 40 and not result.audit["placeholders"]
+    assert result.items["group"][:20].to_list() == result.items["group"][60:].to_list()
 
 
 def test_copies_share_a_split_and_a_placeholder_links_nothing(tmp_path):
@@ -110,6 +152,25 @@ def test_groups_and_dates(tmp_path):
     items = prepared(tmp_path, rows, header, date="day").items.with_columns(day=pl.Series([row[3] for row in rows]))
     assert items.sort("day")["split"].unique(maintain_order=True).to_list() == ["train", "valid", "test"]
     assert items.sort("day")["split"].rle().len() == 3
+
+
+@given(st.lists(st.integers(1, 60), min_size=1, max_size=7))
+def test_a_cut_by_date_is_sound_and_is_found_wherever_there_is_one(counts):
+    dates = [str(2000 + year) for year, count in enumerate(counts) for _ in range(count)]
+
+    def is_sound(cuts):
+        sizes = Counter(split_by_date(date, cuts) for date in dates)
+        return all(sizes[split] * parts >= len(dates) for split, parts in zip(SPLITS, (3, 50, 20), strict=True))
+
+    cuts = date_cuts(dates)
+    possible = ({"valid_from": valid, "test_from": test} for valid in set(dates) for test in set(dates))
+    assert is_sound(cuts) if cuts else not any(map(is_sound, possible))
+
+
+def test_what_holds_a_class_together_is_named_when_it_cannot_be_split(tmp_path):
+    rows = [(text, label, label) for text, label in posts(60)]
+    with pytest.raises(UserError, match=r"in 1 groups, because rows with one value of 'outlet' stay together"):
+        prepared(tmp_path, rows, ("text", "label", "outlet"), group="outlet")
 
 
 @pytest.mark.parametrize(

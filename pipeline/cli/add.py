@@ -1,153 +1,139 @@
 """veriview add: copies a dataset in, checks all of it, and only then changes the workspace."""
 
-import os
 import re
-import shutil
-import tempfile
 from argparse import Namespace
 from collections import Counter
-from pathlib import Path
-from typing import Any
 
 from pipeline import config, layout
-from pipeline.cli import workspace
-from pipeline.config import Source
-from pipeline.datasets import files, intake
+from pipeline.cli import add_flags, workspace
+from pipeline.cli.add_flags import COLUMN_FLAGS, LABEL_FLAGS, given
+from pipeline.cli.draft import Draft, drafting, only_writer
+from pipeline.config import Params, Source
+from pipeline.datasets import intake, labels
 from pipeline.datasets.archives import download
 from pipeline.datasets.audit import findings
-from pipeline.datasets.items import LEDGER, Prepared, prepare
-from pipeline.datasets.labels import FAKE, listing
-from pipeline.datasets.readers.catalogue import READERS, reader
-from pipeline.datasets.readers.cells import ROLES
+from pipeline.datasets.files import sort_files
+from pipeline.datasets.items import Prepared, prepare
+from pipeline.datasets.ledger import write_ledger
+from pipeline.datasets.readers.catalogue import reader
+from pipeline.datasets.reading_notes import reading_notes
 from pipeline.datasets.rows import Reading
+from pipeline.datasets.splits import SPLITS
+from pipeline.datasets.suggestion import require_columns
 from pipeline.errors import UserError
-from pipeline.store.atomic import remove, replacing
-from pipeline.views.cleaning import is_known
-
-COLUMN_FLAGS = ("text", "label", "image", *ROLES, "sheet")
 
 
 def run(arguments: Namespace) -> None:
-    name, home = arguments.name, layout.RAW / arguments.name
+    name = arguments.name
     if not re.fullmatch(config.DATASET_NAME, name) or name == "demo":
         raise UserError(f"{name!r} cannot name a dataset. Use a-z, 0-9, - and _, start with a letter, and not demo.")
-    values = workspace.read_params()
-    params = config.parse(values)
-    if arguments.append and not (home.is_dir() and name in params.sources):
-        raise UserError(f"There is no {home} to append to. Leave out --append, or fetch it with `dvc pull`.")
-    if (home.exists() or name in params.sources) and not (arguments.append or arguments.replace):
+    workspace.read_params()
+    workspace.require_upgraded()
+    with only_writer():
+        values = workspace.read_params()
+        params = config.parse(values)
+        source = _source(arguments, params)
+        with drafting(name) as draft:
+            source, notes = _bring(arguments, source, draft)
+            reading = Reading(draft.folder, source, draft.scratch, params.keep_dateline)
+            prepared = prepare(reading, params.split_seed, appended=arguments.append)
+            _require_intended(prepared, arguments)
+            notes += _about_cuts(source, prepared.date_cuts)
+            source = source.changed(**prepared.date_cuts)
+            write_ledger(draft.folder, prepared.ledger)
+            others = [other for other in params.datasets if other != "demo"]
+            workspace.replace_value(values, "datasets", list(dict.fromkeys([*others, name])))
+            values["sources"].insert(0, name, {"reader": source.reader} | source.model_dump(exclude_defaults=True))
+            draft.install(values)
+    _show(name, source, prepared, notes)
+
+
+def _source(arguments: Namespace, params: Params) -> Source:
+    name, home = arguments.name, layout.RAW / arguments.name
+    if arguments.append:
+        if not (home.is_dir() and name in params.sources):
+            raise UserError(f"There is no dataset {name} to append to. Leave out --append, or run `dvc pull`.")
+        add_flags.require_same_reading(params.sources[name], arguments)
+        return params.sources[name]
+    if name in params.sources and not arguments.replace:
         raise UserError(f"The dataset {name} exists. Add rows to it with --append, or start again with --replace.")
-    source = _continued(params.sources[name], arguments) if arguments.append else _described(arguments)
-    layout.RAW.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".adding-", dir=layout.RAW) as temporary:
-        scratch, draft = Path(temporary), Path(temporary, name)
-        if arguments.append:
-            shutil.copytree(home, draft, copy_function=_link_or_copy)
-        else:
-            draft.mkdir()
-            if (home / LEDGER).exists():
-                shutil.copyfile(home / LEDGER, draft / LEDGER)
-        source = _bring(arguments, source, draft, scratch)
-        prepared = prepare(Reading(draft, source, scratch, params.keep_dateline), params.split_seed)
-        source = source.model_copy(update=prepared.date_cuts)
-        with replacing(draft / LEDGER) as file:
-            prepared.ledger.write_parquet(file)
-        others = [other for other in params.datasets if other != "demo"]
-        workspace.replace_value(values, "datasets", list(dict.fromkeys([*others, name])))
-        values["sources"].insert(0, name, {"reader": source.reader} | source.model_dump(exclude_defaults=True))
-        _install(draft, home, values)
-    _show(name, source, prepared)
+    if home.exists() and not arguments.replace:
+        raise UserError(
+            f"{home} is where this dataset would be kept, and it holds other files. Choose another name, or add "
+            f"--replace, which moves them to {layout.SET_ASIDE}."
+        )
+    return add_flags.described(arguments)
 
 
-def _link_or_copy(old: str, new: str) -> None:
-    try:
-        os.link(old, new)
-    except OSError:
-        shutil.copyfile(old, new)
-
-
-def _flags(arguments: Namespace, *names: str) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(arguments, name))}
-
-
-def _described(arguments: Namespace) -> Source:
-    columns = _flags(arguments, *COLUMN_FLAGS, "fake", "real", "ignore")
-    name = arguments.reader or (arguments.name if arguments.name in READERS and not columns else "table")
-    if name != "table" and (unused := [*columns, *_flags(arguments, "valid", "test", "images")]):
-        raise UserError(f"The {name} reader knows its layout, so --{unused[0]} has no use. Leave it out.")
-    source = Source(reader=name, **reader(name).settings | columns | _flags(arguments, "language", "encoding"))
-    language = re.split("[-_]", source.language.lower())[0]
-    if not is_known(language):
-        raise UserError(f"--language {source.language} is not known. Give a two-letter code, such as en, de or zh.")
-    return source.model_copy(update={"language": language})
-
-
-def _continued(source: Source, arguments: Namespace) -> Source:
-    if source.reader != "table":
-        raise UserError(f"{arguments.name} is a public dataset with a fixed layout. Use --replace.")
-    for flag, value in _flags(arguments, *COLUMN_FLAGS, "language", "encoding").items():
-        if value != getattr(source, flag):
-            raise UserError(
-                f"{arguments.name} is read with --{flag} {getattr(source, flag)}, and appended rows must be too. "
-                "Change the new file to match, and leave the flag out."
-            )
-    more = {key: list(dict.fromkeys([*getattr(source, key), *getattr(arguments, key)])) for key in ("fake", "real")}
-    return source.model_copy(update=more)
-
-
-def _bring(arguments: Namespace, source: Source, draft: Path, scratch: Path) -> Source:
+def _bring(arguments: Namespace, source: Source, draft: Draft) -> tuple[Source, list[str]]:
+    """Fills the draft. Gives the source with its labels settled, and what the user should be told."""
     known, paths = reader(source.reader), arguments.paths
-    if not paths and not known.url:
+    held_out = given(arguments, "valid", "test")
+    if not paths and not known.url and not (arguments.append and held_out):
         raise UserError(f"Give the data's path: veriview add {arguments.name} PATH. {known.how_to_get}".strip())
     if source.reader != "table":
-        intake.copy_public(paths or [download(str(known.url), scratch)], draft)
-        return source
-    parts, notes = files.sort_files(paths, _flags(arguments, "valid", "test"), scratch, bool(source.text))
-    print(*notes, sep="\n")
-    if not arguments.append:
-        source = intake.settled(source, parts, arguments.name, no_fake=arguments.no_fake)
-    intake.copy_batch(parts, source, arguments.images, draft)
-    return source
+        intake.copy_public(paths or [download(str(known.url), draft.scratch)], draft.folder)
+        return source, []
+    parts, notes = sort_files(paths, held_out, draft.scratch, bool(source.text))
+    files = [file for own in parts.values() for file in own]
+    if arguments.append:
+        earlier, counts = intake.stored_labels(draft.home, source), intake.count_labels(files, source)
+        flags = Source(**given(arguments, *LABEL_FLAGS))
+        source = labels.extend(source, earlier, counts, flags, no_fake=arguments.no_fake)
+        draft.copy_home()
+    else:
+        if source.date and set(parts) != {"rows"}:
+            raise UserError("The files' names give their splits, so --date has no use. Leave it out, or rename them.")
+        require_columns(files, source, arguments.name, no_fake=arguments.no_fake)
+        counts = intake.count_labels(files, source)
+        source = labels.settle(counts, source, no_fake=arguments.no_fake)
+    unused = [value for value in arguments.ignore if labels.tidy(value) not in counts]
+    notes += [f"No row is labelled {value!r}, so --ignore left none out." for value in unused]
+    intake.copy_batch(parts, source, arguments.images, draft.folder)
+    return source, [*notes, *reading_notes(files, source)]
 
 
-def _install(draft: Path, home: Path, values: Any) -> None:
-    """Swaps the data in and tracks it. If a step fails, everything is put back."""
-    pointer, ignored, previous = (
-        home.with_suffix(".dvc"),
-        layout.RAW / ".gitignore",
-        draft.with_name(".previous"),
-    )
-    before = {path: path.read_bytes() if path.exists() else None for path in (pointer, ignored, layout.PARAMS)}
-    if home.exists():
-        home.rename(previous)
-    try:
-        draft.rename(home)
-        workspace.tool("dvc", "add", home)
-        # Users edit raw data, and an edit to a linked file would damage DVC's cache.
-        workspace.tool("dvc", "unprotect", home)
-        workspace.write_params(values)
-        workspace.tool("git", "add", pointer, ignored, layout.PARAMS)
-    except BaseException:
-        remove(home)
-        if previous.exists():
-            previous.rename(home)
-        for path, content in before.items():
-            remove(path) if content is None else path.write_bytes(content)
-        raise
+def _require_intended(prepared: Prepared, arguments: Namespace) -> None:
+    if arguments.confirm:
+        return
+    if prepared.overwritten:
+        new, old = prepared.overwritten[0]
+        raise UserError(
+            f"{len(prepared.overwritten):,} rows would replace an earlier row with their id and a different text. "
+            f"{new.origin} has {new.text[:60]!r} where {old.origin} has {old.text[:60]!r}. If the ids start again "
+            "in each file, give the new rows ids of their own. If they are corrections, add --confirm."
+        )
+    if prepared.missing_image:
+        otherwise = "add --confirm" if arguments.append else "drop --image"
+        where = f"under {', '.join(map(str, arguments.images))}" if arguments.images else "beside the table"
+        raise UserError(
+            f"None of the images that these rows name was found {where}, such as {prepared.missing_image[:80]!r}. "
+            f"Give the folder that holds them with --images, or {otherwise} to go without."
+        )
 
 
-def _show(name: str, source: Source, prepared: Prepared) -> None:
+def _about_cuts(source: Source, cuts: dict[str, str]) -> list[str]:
+    if not cuts:
+        return []
+    valid, test = (cuts[name].removesuffix("T00:00:00") for name in ("valid_from", "test_from"))
+    moved = source.test_from and cuts != source.model_dump(include=set(cuts))
+    opening = "The cut-offs moved forward, so that the model learns from the newer rows" if moved else "The cut-offs"
+    return [f"{opening}: valid is from {valid}, and test from {test}."]
+
+
+def _show(name: str, source: Source, prepared: Prepared, notes: list[str]) -> None:
     items = prepared.items
     print(f"Added {name}, in {source.language}.")
-    for flag in COLUMN_FLAGS:
+    for flag in (*COLUMN_FLAGS, "ignore"):
         if value := getattr(source, flag):
             print(f"  {flag}: {' + '.join(value) if isinstance(value, list) else value}")
     if source.fake:
         print(f"  fake means: {', '.join(source.fake)}; real means: {', '.join(source.real)}")
-    elif FAKE not in items["label"]:
+    elif labels.FAKE not in items["label"]:
         print("  no class is fake: if one is, add the data again with --replace --fake VALUE")
-    print(f"  classes: {listing(Counter(items['label']))}")
-    print(f"  splits ({prepared.split}): {listing(Counter(items['split']))}")
+    sizes = Counter(items["split"])
+    print(f"  classes: {labels.listing(Counter(items['label']))}")
+    print(f"  splits ({prepared.split}): {', '.join(f'{split!r} ({sizes[split]})' for split in SPLITS)}")
     for label, text in items.group_by("label").head(2).sort("label").head(6).select("label", "text").iter_rows():
         print(f"  {label[:20]!r}: {text[:90]!r}")
-    print("\n".join([*findings(prepared.audit), "Next: dvc repro"]))
+    print("\n".join([*notes, *findings(prepared.audit), "Next: dvc repro"]))

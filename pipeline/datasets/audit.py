@@ -1,36 +1,38 @@
-"""What became of every input row, and what in the data could flatter a score. It quotes no item."""
+"""What became of every input row, and what in the data could flatter a score."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 
 from pipeline.datasets.links import ImageFacts, Links
 from pipeline.datasets.rows import Row
-from pipeline.datasets.shortcuts import find_shortcuts
+from pipeline.datasets.shortcuts import LOOKED_FOR, find_shortcuts
 
 EMPTY = "no text and no image"
 EXAMPLES = 20
 QUOTING = {"where", "conflicting_examples", "token", "summary"}
 
 
-def audit(rows: list[Row], items: pl.DataFrame, links: Links, images: ImageFacts) -> dict[str, Any]:
-    """`items` has a column for each kind of link."""
-    targets = list(rows[0].labels)
+def audit(rows: list[Row], items: pl.DataFrame, links: Links, images: ImageFacts, viral: list[bool]) -> dict[str, Any]:
+    """`items` has a column for each kind of link, and `story`. `viral` is for each much-used image."""
+    kept = [row for row in rows if not row.problem]
+    targets = list(kept[0].labels)
     left_out = defaultdict(list)
     for row in rows:
         if row.problem:
             left_out[row.problem].append(row.origin)
-    kept = [row for row in rows if not row.problem]
     named = [path for row in kept for path in row.images.values()]
     labelled = [row for row in rows if row.problem in (None, EMPTY)]
     signs = pl.DataFrame(
         {
             "text": [row.text for row in labelled],
-            "has_image": [any(path in images.digests for path in row.images.values()) for row in labelled],
+            "has_image": [bool(images.digests_of(row)) for row in labelled],
         }
         | {target: [row.labels[target] for row in labelled] for target in targets}
     )
+    much_used = [{"items": len(users)} for users in links.much_used]
     return {
         "rows": len(rows),
         "kept": len(items),
@@ -42,8 +44,11 @@ def audit(rows: list[Row], items: pl.DataFrame, links: Links, images: ImageFacts
             "unreadable": dict(Counter(images.problems[path] for path in named if path in images.problems)),
         },
         "copies": {kind: _copies(items, kind) for kind in links.kinds},
-        "placeholders": [{"items": len(users)} for users in links.placeholders],
+        "stories": _copies(items, "story"),
+        "placeholders": [image for image, is_viral in zip(much_used, viral, strict=True) if not is_viral],
+        "viral_images": [image for image, is_viral in zip(much_used, viral, strict=True) if is_viral],
         "leaked_test_items": int(items["leaked"].sum()),
+        "retold_test_items": int(items["retold"].sum()),
         "shortcuts": find_shortcuts(signs, targets),
     }
 
@@ -79,20 +84,43 @@ def findings(report: dict[str, Any]) -> list[str]:
     lines = [f"Kept {report['kept']:,} of {report['rows']:,} rows."]
     for why, rows in report["left_out"].items():
         lines.append(f"Left out {rows['rows']:,}: {why} (first at {rows['where'][0]}).")
+    if rounded := report["rounded_ids"]:
+        lines.append(
+            f"Warning: {rounded:,} ids were rounded by a spreadsheet, as in 1.2653E+18, so different posts may share "
+            "one. Such a row is known by its text too. Export the ids as text to keep them whole."
+        )
+    lines += [*_about_images(report), *_about_copies(report)]
+    shortcuts = [f"Shortcut: {shortcut['summary']}" for shortcut in report["shortcuts"]]
+    return [*lines, *shortcuts, LOOKED_FOR]
+
+
+def _about_images(report: dict[str, Any]) -> Iterator[str]:
     images = report["images"]
     if images["items_with"] or images["not_found"]:
-        lines.append(f"Items with an image: {images['items_with']:,}. Without: {images['items_without']:,}.")
+        yield f"Items with an image: {images['items_with']:,}. Without: {images['items_without']:,}."
     if images["not_found"]:
-        lines.append(f"Image names that match no file, or several: {images['not_found']:,}.")
-    lines += [f"Images passed over as {why}: {count:,}." for why, count in images["unreadable"].items()]
+        yield f"Image names that match no file, or several: {images['not_found']:,}."
+    yield from (f"Images passed over as {why}: {count:,}." for why, count in images["unreadable"].items())
+    for kind, title in (
+        ("placeholders", "Placeholder images, which say nothing about the label"),
+        ("viral_images", "Viral images, each of which ties its posts into one story"),
+    ):
+        if found := report[kind]:
+            yield f"{title}: {len(found):,}, in {sum(image['items'] for image in found):,} items."
+
+
+def _about_copies(report: dict[str, Any]) -> Iterator[str]:
     for medium in ("text", "image"):
         exact, near = report["copies"][f"exact_{medium}"], report["copies"][f"near_{medium}"]
         if near["sets"]:
-            lines.append(
+            yield (
                 f"{near['items']:,} items share their {medium} with another, {exact['items']:,} of them exactly. "
                 f"Sets of copies with conflicting labels: {near['sets_with_conflicting_labels']:,}."
             )
-    lines += [f"One placeholder image stands in {found['items']:,} items." for found in report["placeholders"]]
-    if leaked := report["leaked_test_items"]:
-        lines.append(f"Test items with a copy in train or valid: {leaked:,}. Scores are also given without them.")
-    return lines + [f"Shortcut: {shortcut['summary']}" for shortcut in report["shortcuts"]]
+    if (stories := report["stories"])["sets"]:
+        yield f"Stories that are told more than once: {stories['sets']:,}, in {stories['items']:,} items."
+    if retold := report["retold_test_items"]:
+        yield (
+            f"Test items whose story is also in train or valid: {retold:,}, of which {report['leaked_test_items']:,} "
+            "have a copy there. Scores are also given without them."
+        )

@@ -8,17 +8,55 @@ import polars as pl
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-# A Chinese or Japanese character counts as a word.
-WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w&&[^\p{Han}\p{Hiragana}\p{Katakana}]]+"
-COMPARED_WORDS = 300
+from pipeline.matrices import Ragged
+
+# In a script without spaces, each character counts as a word.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+WORD = rf"[{UNSPACED}]|[\w&&[^{UNSPACED}]]+"
+# So does a link: two on one site have most of their parts in common, and lead to different things.
+LINK = r"(?:https?://|www\.)[!-~]+"
 TEXT_OVERLAP = 0.75
+# If each text has more words and pairs of its own than this, what they share is a template, however long it is.
+OWN_TERMS = 10
 IMAGE_CORRELATION = 0.99
-THUMBNAIL = 16
+THUMBNAIL, DETAIL = 16, 56
+# Grey levels that resizing and compression stay within, and the share of an image's detail that may differ by more.
+GREY_TOLERANCE, CHANGED_DETAIL = 12, 0.05
 BANDS, HASHES = 12, 4
+PAIRS_AT_ONCE = 2000
 
 
 def words(texts: pl.Series) -> pl.Series:
     return texts.str.to_lowercase().str.extract_all(WORD)
+
+
+def words_and_links(texts: pl.Series) -> pl.Series:
+    return texts.str.to_lowercase().str.extract_all(f"{LINK}|{WORD}")
+
+
+def word_hashes(texts: Sequence[str]) -> Ragged:
+    """A number for each word of each text. The words are separated by single spaces, and no text is empty."""
+    values, lengths = [np.zeros(0, dtype=np.uint32)], [np.zeros(1, dtype=np.int64)]
+    for part in pl.DataFrame({"text": texts}, {"text": pl.String}).iter_slices(10_000):
+        lists = part["text"].str.split(" ")
+        tokens = lists.explode()
+        vocabulary = tokens.unique()
+        hashes = [zlib.crc32(word.encode()) for word in vocabulary]
+        values.append(tokens.replace_strict(vocabulary, hashes, return_dtype=pl.UInt32).to_numpy())
+        lengths.append(lists.list.len().to_numpy())
+    return Ragged(np.concatenate(values), np.cumsum(np.concatenate(lengths)))
+
+
+def term_sets(texts: Ragged, bits: int) -> sparse.csr_matrix:
+    """Which words and word pairs each text has, hashed into 2 ** bits columns."""
+    previous = np.roll(texts.values, 1)
+    pairs = previous * np.uint32(0x9E3779B1) + texts.values
+    # A first word follows nothing, and stands for itself again.
+    pairs[texts.offsets[:-1]] = texts.values[texts.offsets[:-1]]
+    terms = np.stack([texts.values, pairs], axis=1).ravel() >> (32 - bits)
+    sets = sparse.csr_matrix((np.ones(len(terms), dtype=bool), terms, 2 * texts.offsets), shape=(len(texts), 2**bits))
+    sets.sum_duplicates()
+    return sets
 
 
 def clusters(size: int, pairs: Iterable[np.ndarray]) -> np.ndarray:
@@ -35,34 +73,27 @@ def same_key(keys: Sequence | np.ndarray, items: np.ndarray) -> np.ndarray:
     return pairs[:, pairs[0] != pairs[1]]
 
 
+def joined(partitions: Sequence[np.ndarray]) -> np.ndarray:
+    """The clusters of items that share a key in any of the partitions."""
+    items = np.arange(len(partitions[0]))
+    return clusters(len(items), [same_key(keys, items) for keys in partitions])
+
+
 def _verified(
     signatures: Iterable[np.ndarray], size: int, alike: Callable[[np.ndarray, np.ndarray], np.ndarray]
 ) -> np.ndarray:
     """Clusters from the pairs that share a signature and pass the exact comparison."""
     candidates = [same_key(signature, np.arange(size)) for signature in signatures]
     pairs = np.unique(np.concatenate(candidates, axis=1), axis=1)
-    chunks = (pairs[:, start : start + 20_000] for start in range(0, pairs.shape[1], 20_000))
+    chunks = (pairs[:, start : start + PAIRS_AT_ONCE] for start in range(0, pairs.shape[1], PAIRS_AT_ONCE))
     return clusters(size, (chunk[:, alike(*chunk)] for chunk in chunks))
 
 
-def near_texts(texts: Sequence[str]) -> np.ndarray:
-    """Clusters of texts that share most of their words and word pairs, by MinHash. None may be empty."""
-    if not texts:
+def near_texts(texts: Ragged) -> np.ndarray:
+    """Clusters of texts that share most of their words and word pairs, by MinHash."""
+    if not len(texts):
         return np.zeros(0, dtype=np.int64)
-    lists = pl.Series(texts).str.slice(0, 20 * COMPARED_WORDS).str.split(" ").list.head(COMPARED_WORDS)
-    tokens, lengths = lists.explode(), lists.list.len().to_numpy()
-    vocabulary = tokens.unique()
-    hashes = [zlib.crc32(word.encode()) for word in vocabulary]
-    single = tokens.replace_strict(vocabulary, hashes, return_dtype=pl.UInt32).to_numpy()
-    starts = np.cumsum(lengths, dtype=np.int64) - lengths
-    previous = np.roll(single, 1)
-    previous[starts] = 0
-    shingles = np.stack([single, previous * np.uint32(0x9E3779B1) + single], axis=1).ravel()
-    sets = sparse.csr_matrix(
-        (np.ones(len(shingles), dtype=bool), shingles >> 2, np.append(2 * starts, len(shingles))),
-        shape=(len(texts), 2**30),
-    )
-    sets.sum_duplicates()
+    sets = term_sets(texts, bits=30)
     sizes, values = np.diff(sets.indptr), sets.indices.astype(np.uint32)
 
     def signature(band: int) -> np.ndarray:
@@ -74,13 +105,18 @@ def near_texts(texts: Sequence[str]) -> np.ndarray:
 
     def alike(left: np.ndarray, right: np.ndarray) -> np.ndarray:
         shared = sets[left].multiply(sets[right]).getnnz(axis=1)
-        return shared >= TEXT_OVERLAP * (sizes[left] + sizes[right] - shared)
+        overlapping = shared >= TEXT_OVERLAP * (sizes[left] + sizes[right] - shared)
+        return overlapping & (np.minimum(sizes[left], sizes[right]) - shared <= OWN_TERMS)
 
     return _verified(map(signature, range(BANDS)), len(texts), alike)
 
 
-def near_images(thumbnails: np.ndarray) -> np.ndarray:
-    """Clusters of images that look the same in small, by random hyperplanes. Shape: (images, pixels)."""
+def near_images(thumbnails: np.ndarray, details: np.ndarray) -> np.ndarray:
+    """Clusters of images that look the same, by random hyperplanes.
+
+    `thumbnails` is (images, pixels) in colour. All screenshots look alike that small, so `details`, which is
+    (images, DETAIL, DETAIL) in grey, has to agree as well.
+    """
     if not len(thumbnails):
         return np.zeros(0, dtype=np.int64)
     centred = thumbnails - thumbnails.mean(axis=1, keepdims=True, dtype=np.float32)
@@ -88,4 +124,18 @@ def near_images(thumbnails: np.ndarray) -> np.ndarray:
     unit = centred / np.sqrt(np.square(centred).sum(axis=1, keepdims=True) + thumbnails.shape[1] / 4)
     planes = np.random.RandomState(0).randn(2 * BANDS, unit.shape[1], 32).astype(np.float32)
     signatures = (np.packbits(unit @ band > 0, axis=1).view(np.uint32).ravel() for band in planes)
-    return _verified(signatures, len(unit), lambda a, b: (unit[a] * unit[b]).sum(axis=1) >= IMAGE_CORRELATION)
+
+    def alike(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        correlated = (unit[left] * unit[right]).sum(axis=1) >= IMAGE_CORRELATION
+        return correlated & _same_details(details[left], details[right])
+
+    return _verified(signatures, len(unit), alike)
+
+
+def _same_details(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Whether the steps between neighbouring pixels agree, but for as little as a watermark covers."""
+    ours, theirs = (np.diff(images.astype(np.int16), axis=2) for images in (first, second))
+    larger = np.maximum(np.abs(ours), np.abs(theirs))
+    # A copy that was blurred or brightened has the same steps, at another height.
+    changed = np.abs(ours - theirs) > np.maximum(GREY_TOLERANCE, larger // 2)
+    return changed.sum(axis=(1, 2)) <= CHANGED_DETAIL * (larger > GREY_TOLERANCE // 2).sum(axis=(1, 2))

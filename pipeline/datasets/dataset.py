@@ -18,14 +18,13 @@ from pipeline.store.atomic import read_json, write_json
 
 def save_prepared(folder: Path, prepared: Prepared, source: Source) -> None:
     items = prepared.items
-    targets = items.columns[items.columns.index("group") + 1 : items.columns.index("image_hashes")]
     items.write_parquet(folder / "items.parquet")
     write_json(folder / "audit.json", prepared.audit)
     facts = {
         "domain": reader(source.reader).domain,
         "synthetic": source.reader == "demo",
         "split": prepared.split,
-        "targets": {target: sorted(items[target].unique()) for target in targets},
+        "targets": {target: sorted(items[target].unique()) for target in prepared.targets},
         "source": source.model_dump(exclude_defaults=True),
     }
     write_json(folder / "dataset.json", facts)

@@ -2,12 +2,12 @@
 
 import shutil
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from PIL import Image
 
 from pipeline.config import Source
-from pipeline.datasets import labels
 from pipeline.datasets.archives import extract, is_archive
 from pipeline.datasets.files import Parts, require
 from pipeline.datasets.image_names import SUFFIXES as IMAGE_SUFFIXES
@@ -15,8 +15,8 @@ from pipeline.datasets.image_names import ImageFinder, stored_name
 from pipeline.datasets.images import FORMATS
 from pipeline.datasets.readers.cells import read_file
 from pipeline.datasets.readers.locate import files_below
-from pipeline.datasets.readers.table import batches
-from pipeline.datasets.suggestion import require_columns
+from pipeline.datasets.readers.table import OWN_IMAGES, batch_files, batches
+from pipeline.datasets.rows import Row
 from pipeline.errors import UserError
 
 
@@ -37,13 +37,13 @@ def copy_public(paths: list[Path], folder: Path) -> None:
                 _copy(file, folder / path.resolve().name.lstrip(".") / file.relative_to(path))
 
 
-def settled(source: Source, parts: Parts, name: str, *, no_fake: bool) -> Source:
-    files = [file for own in parts.values() for file in own]
-    require_columns(files, source, name, no_fake=no_fake)
+def count_labels(files: Iterable[Path], source: Source) -> Counter[str]:
     rows = (row for file in files for row in read_file(file, source, None))
-    return labels.settle(
-        Counter(vote for row in rows if not row.problem for vote in row.votes), source, no_fake=no_fake
-    )
+    return Counter(vote for row in rows if not row.problem for vote in row.votes)
+
+
+def stored_labels(folder: Path, source: Source) -> Counter[str]:
+    return count_labels((file for batch in batches(folder) for _, file in batch_files(batch)), source)
 
 
 def copy_batch(parts: Parts, source: Source, image_folders: list[Path], folder: Path) -> None:
@@ -54,30 +54,25 @@ def copy_batch(parts: Parts, source: Source, image_folders: list[Path], folder: 
     if image_folders and not source.image:
         raise UserError("--images needs --image, the column that names each row's images.")
     stored: dict[str, Path] = {}
-    names: list[str] = []
     for part, files in parts.items():
         for number, file in enumerate(files):
-            # A text file's folder is its label. The number keeps files of one name apart.
-            inside = Path(file.name) if source.text else Path(file.parent.name, file.name)
+            # With no label column, a file's folder may be its label. The number keeps files of one name apart.
+            inside = stored_name(file.name if source.label else f"{file.parent.name}/{file.name}")
             target = batch / part / inside
             _copy(file, batch / part / str(number) / inside if target.exists() else target)
             if source.image:
                 for row in read_file(file, source, ImageFinder(image_folders or [file.parent])):
-                    names += row.images
-                    _copy_images(row.images, batch / "images", stored, row.origin)
-    if names and not stored and not earlier:
-        raise UserError(
-            f"No image in the column {source.image!r} was found, such as {names[0][:80]!r}. "
-            "Give the folder that holds them with --images."
-        )
+                    _copy_images(row, batch / "images", stored)
+    (batch / OWN_IMAGES).touch()
 
 
-def _copy_images(images: dict[str, Path | None], folder: Path, stored: dict[str, Path], origin: str) -> None:
-    for name, path in images.items():
-        if path and (known := stored.get(stored_name(name))):
+def _copy_images(row: Row, folder: Path, stored: dict[str, Path]) -> None:
+    files = {name: path for name, path in row.images.items() if isinstance(path, Path)}
+    for name, path in files.items():
+        if known := stored.get(stored_name(name)):
             if not known.samefile(path):
-                raise UserError(f"{origin}: {name!r} means {path} here and {known} elsewhere. Rename one.")
-        elif path and _is_image(path):
+                raise UserError(f"{row.origin}: {name!r} means {path} here and {known} elsewhere. Rename one.")
+        elif _is_image(path):
             stored[stored_name(name)] = path
             _copy(path, folder / stored_name(name))
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +11,14 @@ import polars as pl
 
 from pipeline.datasets import copies
 from pipeline.datasets.images import SIZE, open_image
+from pipeline.datasets.rows import Row
 from pipeline.errors import UserError
+from pipeline.matrices import Ragged
 from pipeline.progress import progress
 from pipeline.store.fingerprint import file_digest
 
-# An image is a placeholder if this many different texts use it, and this share of the items.
-PLACEHOLDER_TEXTS, PLACEHOLDER_SHARE = 10, 0.005
+# An image is much used if this many different texts use it, and this share of the items. Its users are no copies.
+MUCH_USED_TEXTS, MUCH_USED_SHARE = 10, 0.005
 
 
 def short_hash(text: str) -> str:
@@ -26,75 +29,79 @@ def short_hash(text: str) -> str:
 class ImageFacts:
     digests: dict[Path, str]  # of the readable ones
     thumbnails: dict[str, np.ndarray]  # by digest
+    details: dict[str, np.ndarray]
     problems: dict[Path, str]
 
     @classmethod
     def of(cls, paths: set[Path]) -> "ImageFacts":
-        facts = cls({}, {}, {})
+        facts = cls({}, {}, {}, {})
         with progress("Checking images", len(paths), "image") as bar:
             for path in sorted(paths):
                 try:
                     # At the size that the backbones use, so that nothing passes here and fails there.
-                    small = open_image(path).reduce(SIZE // copies.THUMBNAIL)
+                    image = open_image(path)
                 except UserError as error:
                     facts.problems[path] = str(error)
                 else:
-                    facts.digests[path] = file_digest(path)
-                    facts.thumbnails[facts.digests[path]] = np.asarray(small).ravel()
+                    facts.digests[path] = digest = file_digest(path)
+                    facts.thumbnails[digest] = np.asarray(image.reduce(SIZE // copies.THUMBNAIL)).ravel()
+                    facts.details[digest] = np.asarray(image.convert("L").reduce(SIZE // copies.DETAIL))
                 bar.update()
         return facts
+
+    def paths_of(self, row: Row) -> list[Path]:
+        """The row's readable images."""
+        return [path for path in dict.fromkeys(row.images.values()) if path in self.digests]
+
+    def digests_of(self, row: Row) -> list[str]:
+        return [self.digests[path] for path in row.images.values() if path in self.digests]
 
 
 @dataclass
 class Links:
-    """Each kind of link gives every item a cluster number."""
-
     text_keys: list[str]  # the same for texts that differ only in case, spacing and punctuation
-    kinds: dict[str, np.ndarray]
-    placeholders: list[list[int]]  # the items that use each
+    kinds: dict[str, np.ndarray]  # for each kind of copy, every item's cluster
+    much_used: list[list[int]]  # the items that use each such image
+    texts: Ragged  # the word hashes of one text from each set of near copies
+    text_numbers: np.ndarray  # each item's place in `texts`, or -1 if it has no text
 
-    def joined(self, *extra: np.ndarray) -> np.ndarray:
-        items = np.arange(len(self.text_keys))
-        pairs = [copies.same_key(numbers, items) for numbers in self.kinds.values()]
-        return copies.clusters(len(items), [*pairs, *extra])
+    def joined(self) -> np.ndarray:
+        return copies.joined(list(self.kinds.values()))
 
 
-def find_links(texts: list[str], images: list[list[str]], thumbnails: dict[str, np.ndarray]) -> Links:
-    size = len(texts)
-    plain = [
-        joined or text
-        for start in range(0, size, 5000)
-        for text, joined in zip(
-            texts[start : start + 5000],
-            copies.words(pl.Series(texts[start : start + 5000])).list.join(" "),
-            strict=True,
-        )
-    ]
+def _plain(texts: Sequence[str]) -> list[str]:
+    parts = pl.DataFrame({"text": texts}).iter_slices(5000)
+    joined = (words for part in parts for words in copies.words_and_links(part["text"]).list.join(" "))
+    return [words or text for words, text in zip(joined, texts, strict=True)]
+
+
+def find_links(texts: list[str], images: list[list[str]], facts: ImageFacts) -> Links:
+    size, plain = len(texts), _plain(texts)
     keys = [short_hash(text) if text else "" for text in plain]
     # Sorted, so that the order of the rows has no say in which pairs are compared.
-    distinct = sorted({key: text for key, text in zip(keys, plain, strict=True) if key}.items())
-    near_text = dict(zip(dict(distinct), copies.near_texts([text for _, text in distinct]), strict=True))
-    with_text = np.flatnonzero([bool(key) for key in keys])
+    distinct = dict(sorted({key: text for key, text in zip(keys, plain, strict=True) if key}.items()))
+    words = copies.word_hashes(list(distinct.values()))
+    _, firsts, numbers = np.unique(copies.near_texts(words), return_index=True, return_inverse=True)
+    near_text = dict(zip(distinct, numbers.tolist(), strict=True))
+    text_numbers = np.array([near_text.get(key, -1) for key in keys])
+    with_text = np.flatnonzero(text_numbers >= 0)
 
-    digests = sorted(thumbnails)
-    near_image = dict(zip(digests, copies.near_images(np.array([thumbnails[d] for d in digests])), strict=True))
+    digests = sorted({digest for own in images for digest in own})
+    pictures = (np.array([kind[digest] for digest in digests]) for kind in (facts.thumbnails, facts.details))
+    near_image = dict(zip(digests, copies.near_images(*pictures), strict=True))
     users = defaultdict(list)
     for item, own in enumerate(images):
         for cluster in {near_image[digest] for digest in own}:
             users[cluster].append(item)
-    least = max(PLACEHOLDER_TEXTS, PLACEHOLDER_SHARE * size)
-    placeholders = {
-        cluster: items
-        for cluster, items in users.items()
-        if len({near_text.get(keys[item]) for item in items}) >= least
-    }
-    uses = [(item, d) for item, own in enumerate(images) for d in own if near_image[d] not in placeholders]
+    least = max(MUCH_USED_TEXTS, MUCH_USED_SHARE * size)
+    much_used = {cluster: items for cluster, items in users.items() if len(set(text_numbers[items])) >= least}
+    uses = [(item, digest) for item, own in enumerate(images) for digest in own if near_image[digest] not in much_used]
     with_image = np.array([item for item, _ in uses], dtype=np.int64)
     pairs = {
         "exact_text": copies.same_key([keys[item] for item in with_text], with_text),
-        "near_text": copies.same_key([near_text[keys[item]] for item in with_text], with_text),
+        "near_text": copies.same_key(text_numbers[with_text], with_text),
         "exact_image": copies.same_key([digest for _, digest in uses], with_image),
         "near_image": copies.same_key([near_image[digest] for _, digest in uses], with_image),
     }
     kinds = {kind: copies.clusters(size, [found]) for kind, found in pairs.items()}
-    return Links(keys, kinds, list(placeholders.values()))
+    return Links(keys, kinds, list(much_used.values()), words.take(firsts), text_numbers)

@@ -1,11 +1,16 @@
-"""Splits that depend only on the seed and an item's group, so that new rows move no old ones."""
+"""Which split a group falls in. A draw depends on the seed and on the ledger alone, so new rows move no old ones."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from pipeline.datasets.ledger import UNBATCHED, Entry
 
 SPLITS = ("train", "valid", "test")
 TEST_SHARE, VALID_SHARE = 0.30, 0.15
+# The rows that each class should have in each split, the most needed first.
+LEAST_ROWS = {"train": 2, "test": 1, "valid": 1}
 
 
 def draw(seed: int, purpose: str, group: str) -> float:
@@ -13,39 +18,92 @@ def draw(seed: int, purpose: str, group: str) -> float:
     return int.from_bytes(hashlib.sha256(f"{seed}/{purpose}/{group}".encode()).digest()[:6]) / 2**48
 
 
-def split_of(group: str, seed: int, *, test: bool = True, valid: bool = True) -> str:
-    """`test` and `valid` say whether that split is to be drawn; an official one is not."""
-    if test and draw(seed, "test", group) < TEST_SHARE:
-        return "test"
-    return "valid" if valid and draw(seed, "valid", group) < VALID_SHARE else "train"
+def shares(*, test: bool = True, valid: bool = True) -> dict[str, float]:
+    """Of the splits that are drawn."""
+    rest = 1 - TEST_SHARE if test else 1
+    found = {"train": rest * (1 - VALID_SHARE if valid else 1), "valid": rest * VALID_SHARE, "test": TEST_SHARE}
+    return {split: found[split] for split, drawn in zip(SPLITS, (True, valid, test), strict=True) if drawn}
 
 
-def name_groups(
-    clusters: Sequence[int], keys: Sequence[str], known: Sequence[str | None], seed: int
-) -> list[str | None]:
-    """Each item's group. An item keeps the group that it is known by, and its new copies join it.
+@dataclass(frozen=True)
+class Draw:
+    """`test` and `valid` say whether that split is drawn. One that is given is not."""
 
-    A new item that ties together groups of different splits gets None: wherever it went, it would leak.
-    """
-    members = defaultdict(list)
-    for item, cluster in enumerate(clusters):
-        members[cluster].append(item)
-    groups = list(known)
-    for items in members.values():
-        old = {group for item in items if (group := known[item])}
-        if len({split_of(group, seed) for group in old}) <= 1:
-            name = min(old or {keys[item] for item in items})
-            for item in items:
-                groups[item] = known[item] or name
-    return groups
+    seed: int
+    test: bool = True
+    valid: bool = True
+
+    def alone(self, group: str) -> str:
+        """The split of a group that is drawn by its name, with no regard to the others."""
+        if self.test and draw(self.seed, "test", group) < TEST_SHARE:
+            return "test"
+        return "valid" if self.valid and draw(self.seed, "valid", group) < VALID_SHARE else "train"
+
+    def of(self, entries: Iterable[Entry]) -> Callable[[str], str]:
+        """Gives the split of each group."""
+        dealer = _Dealer(self.seed, shares(test=self.test, valid=self.valid))
+        batches: dict[int, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+        for entry in entries:
+            if entry.batch == UNBATCHED:
+                dealer.splits[entry.group] = self.alone(entry.group)
+            if entry.stratum is not None:
+                batches[entry.batch][entry.group][entry.stratum] += 1
+        for batch in sorted(batches):
+            dealer.deal(batches[batch])
+        return lambda group: dealer.splits.get(group) or self.alone(group)
 
 
-def date_cuts(dates: Sequence[str]) -> dict[str, str]:
-    """The first dates of valid and test, in the usual shares."""
-    ordered = sorted(dates)
-    test = int(len(ordered) * (1 - TEST_SHARE))
-    return {"valid_from": ordered[int(test * (1 - VALID_SHARE))], "test_from": ordered[test]}
+@dataclass
+class _Dealer:
+    """Deals out whole groups, a batch at a time, so that each class keeps to the shares."""
 
+    seed: int
+    shares: dict[str, float]
+    splits: dict[str, str] = field(default_factory=dict)  # by group
+    dealt: Counter[tuple[str, str]] = field(default_factory=Counter)  # rows, by split and class
 
-def split_by_date(date: str, cuts: Mapping[str, str]) -> str:
-    return "test" if date >= cuts["test_from"] else "valid" if date >= cuts["valid_from"] else "train"
+    def deal(self, groups: dict[str, Counter[str]]) -> None:
+        totals: Counter[str] = Counter()
+        for (_, stratum), count in self.dealt.items():
+            totals[stratum] += count
+        for group, rows in groups.items():
+            totals.update(rows)
+            if group in self.splits:
+                self._give(group, rows, self.splits[group])
+        new = {group: rows for group, rows in groups.items() if group not in self.splits}
+        waiting = Counter(stratum for rows in new.values() for stratum in rows)
+
+        def turn(group: str) -> tuple[int, float]:
+            """The rarest class chooses first. Large groups mostly come before small ones, which fill the gaps."""
+            rarest = min(totals[stratum] for stratum in new[group])
+            return rarest, -new[group].total() * (0.5 + draw(self.seed, "turn", group))
+
+        for group in sorted(new, key=turn):
+            rows = new[group]
+            self._give(group, rows, self._needy(rows, waiting) or self._emptiest(rows, totals))
+            waiting.subtract(rows.keys())
+
+    def _give(self, group: str, rows: Counter[str], split: str) -> None:
+        self.splits[group] = split
+        for stratum, count in rows.items():
+            self.dealt[split, stratum] += count
+
+    def _needy(self, rows: Counter[str], waiting: Counter[str]) -> str | None:
+        """A split that lacks one of these classes, if the class has no groups to spare."""
+        for stratum in sorted(rows, key=lambda stratum: (waiting[stratum], stratum)):
+            if waiting[stratum] > sum(LEAST_ROWS.values()):
+                break
+            drawn = (split for split in LEAST_ROWS if split in self.shares)
+            lacking = {split: LEAST_ROWS[split] - self.dealt[split, stratum] for split in drawn}
+            if waiting[stratum] <= sum(max(count, 0) for count in lacking.values()):
+                return next(split for split, count in lacking.items() if count > 0)
+        return None
+
+    def _emptiest(self, rows: Counter[str], totals: Counter[str]) -> str:
+        """By Sainte-Lague's rule for seats, with each class weighed by how much of it the group holds."""
+
+        def fullness(split: str) -> float:
+            seats = (count * (self.dealt[split, name] + count / 2) / totals[name] ** 2 for name, count in rows.items())
+            return sum(seats) / self.shares[split]
+
+        return min(self.shares, key=fullness)

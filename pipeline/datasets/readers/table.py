@@ -11,7 +11,7 @@ from typing import Any
 
 from pipeline.config import Source
 from pipeline.datasets import labels
-from pipeline.datasets.image_names import ImageFinder
+from pipeline.datasets.image_names import ImageFinder, stored_name
 from pipeline.datasets.readers.cells import open_table, read_file, read_table
 from pipeline.datasets.readers.locate import files_below, wrong_layout
 from pipeline.datasets.rows import Reading, Row
@@ -19,6 +19,8 @@ from pipeline.errors import UserError
 
 LAYOUT = "  001/rows/<your files>, as `veriview add` leaves them"
 PARTS = ("rows", "train", "valid", "test")
+# An empty file that marks a batch whose names mean its own images alone.
+OWN_IMAGES = "own-images"
 
 
 def classified(rows: list[Row], source: Source) -> list[Row]:
@@ -56,16 +58,37 @@ def batches(folder: Path) -> list[Path]:
     return sorted((path for path in folder.iterdir() if path.name.isdecimal()), key=lambda path: int(path.name))
 
 
+def _write_embedded(row: Row, folder: Path) -> None:
+    """An image that stands inside its table becomes a file, as the item table needs."""
+    for name, image in row.images.items():
+        if isinstance(image, bytes):
+            row.images[name] = path = folder / stored_name(name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(image)
+
+
+def batch_files(batch: Path) -> Iterator[tuple[str, Path]]:
+    return ((part, path) for part in PARTS for path in files_below(batch / part))
+
+
 def read(reading: Reading) -> Iterator[Row]:
-    rows, found = [], batches(reading.folder)
+    rows, found = list[Row](), batches(reading.folder)
     if not found:
         raise wrong_layout(f"{reading.folder} holds no batch of rows", LAYOUT)
+    # By a row's id or text, and the name that it gives: a row that corrects it need not bring the image again.
+    earlier_images: dict[tuple[str, str], Path] = {}
     for count, batch in enumerate(found, start=1):
-        # A corrected row may name an image that came with an earlier batch.
-        finder = ImageFinder([earlier / "images" for earlier in reversed(found[:count])], contained=True)
-        for part in PARTS:
-            for path in files_below(batch / part):
-                for row in read_file(path, reading.source, finder):
-                    row.batch, row.split = count, row.split if part == "rows" else part
-                    rows.append(row)
+        # Without the mark, a name may mean an image of any earlier batch: that is how workspace format 1 stored them.
+        searched = [batch] if (batch / OWN_IMAGES).exists() else reversed(found[:count])
+        finder, first = ImageFinder([folder / "images" for folder in searched], contained=True), len(rows)
+        for part, path in batch_files(batch):
+            for row in read_file(path, reading.source, finder):
+                row.batch, row.split = count, row.split if part == "rows" else part
+                _write_embedded(row, reading.scratch / "images")
+                for name, image in row.images.items():
+                    row.images[name] = image or earlier_images.get((row.id or row.text, name))
+                rows.append(row)
+        earlier_images |= {
+            (row.id or row.text, name): path for row in rows[first:] for name, path in row.images.items()
+        }
     return iter(classified(rows, reading.source))

@@ -1,0 +1,68 @@
+"""What the flags of `veriview add` say about a dataset. A flag that would have no effect is refused."""
+
+import re
+import shlex
+from argparse import Namespace
+from typing import Any
+
+from pipeline.config import Source
+from pipeline.datasets.readers.catalogue import READERS, reader
+from pipeline.datasets.readers.cells import ROLES
+from pipeline.errors import UserError
+from pipeline.views.cleaning import is_known
+
+COLUMN_FLAGS = ("text", "label", "image", *ROLES, "sheet")
+LABEL_FLAGS = ("fake", "real", "ignore")
+
+
+def given(arguments: Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(arguments, name))}
+
+
+def described(arguments: Namespace) -> Source:
+    """The source of a new dataset."""
+    _require_agreement(arguments)
+    if arguments.confirm:
+        raise UserError("--confirm has a use only with --append. Leave it out.")
+    columns = given(arguments, *COLUMN_FLAGS, *LABEL_FLAGS)
+    name = arguments.reader or (arguments.name if arguments.name in READERS and not columns else "table")
+    if name != "table" and (unused := [*columns, *given(arguments, "valid", "test", "images", "no_fake")]):
+        raise UserError(f"The {name} reader knows its layout, so {_flag(unused[0])} has no use. Leave it out.")
+    if arguments.date and (others := list(given(arguments, "group", "split", "valid", "test"))):
+        raise UserError(
+            f"--date and {_flag(others[0])} would each decide a row's split, and they can disagree. Leave one out."
+        )
+    return Source(reader=name, **reader(name).settings | columns | _text_flags(arguments))
+
+
+def require_same_reading(source: Source, arguments: Namespace) -> None:
+    """Appended rows are read as the first ones were."""
+    _require_agreement(arguments)
+    if source.reader != "table":
+        raise UserError(f"{arguments.name} is a public dataset with a fixed layout. Use --replace.")
+    for flag, value in (given(arguments, *COLUMN_FLAGS, "reader") | _text_flags(arguments)).items():
+        if value != (usual := getattr(source, flag)):
+            values = [usual] if isinstance(usual, str) else usual or []
+            how = " ".join(f"--{flag} {shlex.quote(one)}" for one in values) or f"no --{flag}"
+            raise UserError(
+                f"{arguments.name} is read with {how}, and appended rows must be too. Make the new file match and "
+                "leave the flag out, or add all the files again with --replace."
+            )
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _require_agreement(arguments: Namespace) -> None:
+    if arguments.no_fake and (named := list(given(arguments, "fake", "real"))):
+        raise UserError(f"--no-fake keeps the labels as they are, so {_flag(named[0])} has no use. Leave one out.")
+
+
+def _text_flags(arguments: Namespace) -> dict[str, Any]:
+    if not arguments.language:
+        return given(arguments, "encoding")
+    language = re.split("[-_]", arguments.language.lower())[0]
+    if not is_known(language):
+        raise UserError(f"--language {arguments.language} is not known. Give a two-letter code, such as en, de or zh.")
+    return given(arguments, "encoding") | {"language": language}
