@@ -1,9 +1,7 @@
 """Logistic regression on MViR's inputs, pooled."""
 
 from pipeline.config import Params
-from pipeline.studies.probe import Probe, why_no_images
-from pipeline.studies.results import save_results, skip
-from pipeline.studies.study import Study
+from pipeline.store.skips import skip, why_no_images
 from stages.harness import run
 
 
@@ -11,6 +9,10 @@ def main(params: Params, name: str) -> None:
     if why := why_no_images(name):
         skip(name, "probe", why)
         return
+    from pipeline.studies.probe import Probe
+    from pipeline.studies.results import save_results
+    from pipeline.studies.study import Study
+
     study = Study.open(params, name)
     probe = Probe(study)
     outcomes = [probe.outcome(target, seed) for target in study.dataset.targets for seed in params.seeds]

@@ -1,20 +1,21 @@
 """`baselines`, `single_views` or `references`."""
 
 from pipeline.config import Params
-from pipeline.studies.references import baselines, single_views, unfused
-from pipeline.studies.results import save_results, skip
-from pipeline.studies.study import Study
+from pipeline.store.skips import skip
 from stages.harness import run
-
-STUDIES = {"baselines": baselines, "single_views": single_views, "references": unfused}
 
 
 def main(params: Params, name: str, stage: str) -> None:
-    if stage == "baselines" or getattr(params, stage).enabled:
-        study = Study.open(params, name)
-        save_results(study.dataset, stage, STUDIES[stage](study))
-    else:
+    if stage != "baselines" and not getattr(params, stage).enabled:
         skip(name, stage, f"{stage}.enabled is false")
+        return
+    from pipeline.studies.references import baselines, single_views, unfused
+    from pipeline.studies.results import save_results
+    from pipeline.studies.study import Study
+
+    study = Study.open(params, name)
+    studies = {"baselines": baselines, "single_views": single_views, "references": unfused}
+    save_results(study.dataset, stage, studies[stage](study))
 
 
 if __name__ == "__main__":

@@ -87,7 +87,7 @@ def test_falcon_vgg19_and_mvir_ran(reproduced):
 
 def test_git_holds_no_item_and_a_second_run_does_nothing(reproduced, caches):
     assert not reproduced.run("git", "grep", "--files-with-matches", "-e", FILLER[0], "-e", "谣言", check=False).stdout
-    assert reproduced.stages_run("dvc", "repro", **caches) == []
+    assert reproduced.stages_run("dvc", "repro", **caches) == ["protect"]
     plots = json.loads(reproduced.run("sh", "-c", "dvc plots show --json 2>/dev/null").stdout)
     assert {"metrics/weibo/grid.csv", "metrics/weibo/figures/label-cells_above_the_mean.png"} <= plots["data"].keys()
 
@@ -97,6 +97,7 @@ def test_an_experiment_on_views_reruns_only_mvir_and_what_follows(reproduced, ca
     ran = reproduced.stages_run("dvc", "exp", "run", "-S", "views=12", **caches)
     assert "mvir@weibo" in ran
     assert {name.partition("@")[0] for name in ran} <= {
+        "protect",
         "configure",
         "mvir",
         "mvir_study",

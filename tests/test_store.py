@@ -214,13 +214,14 @@ def test_light_commands_load_no_heavy_library():
 
 def test_a_stage_with_nothing_to_do_is_light_and_silent(workspace, tmp_path):
     workspace.add("mine", write_csv(tmp_path / "a.csv", posts(100)))
-    workspace.set({"grid.enabled": False, "subsets.enabled": False})
+    workspace.set({"grid.enabled": False, "subsets.enabled": False, "references.enabled": False})
     workspace.stage("prepare", "mine")
     program = """
 import sys
 from pipeline import config
-from stages import grid, input, mvir, subsets
-for stage, *words in ((input, "regions"), (mvir, "main"), (grid, "wAAE"), (subsets,)):
+from stages import grid, input, mvir, probe, reference, subsets
+idle = (input, "regions"), (mvir, "main"), (grid, "wAAE"), (subsets,), (probe,), (reference, "references")
+for stage, *words in idle:
     stage.main(config.load(), "mine", *words)
 print(sorted(set(sys.modules) & {"torch", "sklearn", "transformers", "matplotlib"}))
 """

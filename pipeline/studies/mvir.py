@@ -10,7 +10,7 @@ from pipeline.fitted import State
 from pipeline.store.fingerprint import Shared
 from pipeline.store.state import save_state
 from pipeline.store.units import Failure, Unit
-from pipeline.studies.probe import Probe, held_out, load_inputs, predictions, why_no_images
+from pipeline.studies.probe import Probe, held_out, load_inputs, predictions
 from pipeline.studies.results import Outcome, save_results
 from pipeline.studies.study import Study
 
@@ -31,14 +31,6 @@ def stage_name(part: str) -> str:
 
 def model_file(folder: Path, target: str) -> Path:
     return folder / f"model-{target}.safetensors"
-
-
-def why_skipped(params: Params, dataset: str, part: str) -> str | None:
-    if not params.mvir.enabled:
-        return "mvir.enabled is false"
-    if part != "main" and not getattr(params.mvir_studies, part).enabled:
-        return f"mvir_studies.{part}.enabled is false"
-    return why_no_images(dataset)
 
 
 def _variants(params: Params, part: str, classes: list[str]) -> dict[str, dict[str, Any]]:

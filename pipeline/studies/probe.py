@@ -8,7 +8,7 @@ import numpy as np
 from pipeline import layout
 from pipeline.classifiers.table import make_classifier
 from pipeline.matrices import Ragged, RegionSet, Stacked
-from pipeline.store.features import load_features, load_manifest
+from pipeline.store.features import load_features
 from pipeline.store.fingerprint import Shared
 from pipeline.store.units import Unit
 from pipeline.studies.fitting import fit_fold
@@ -18,10 +18,6 @@ from pipeline.studies.study import Study
 from pipeline.views.scaling import Scaler
 
 FOLDS = 5
-
-
-def why_no_images(dataset: str) -> str | None:
-    return load_manifest(layout.FEATURES / dataset / "regions").get("skipped")
 
 
 def load_inputs(dataset: str) -> tuple[Ragged, RegionSet]:

@@ -11,7 +11,8 @@ import polars as pl
 
 from pipeline import layout
 from pipeline.datasets.dataset import Dataset, class_numbers
-from pipeline.store.atomic import fresh_folder, read_json, write_json
+from pipeline.store.atomic import fresh_folder, read_json
+from pipeline.store.skips import SKIPPED
 from pipeline.studies.scores import METRICS, all_scores
 
 SCORES = [f"{split}_{name}" for split in ("valid", "test") for name in METRICS]
@@ -40,11 +41,6 @@ class Outcome:
 
 def results_folder(dataset: str, stage: str) -> Path:
     return layout.RESULTS / dataset / stage
-
-
-def skip(dataset: str, stage: str, why: str) -> None:
-    write_json(fresh_folder(results_folder(dataset, stage)) / "skipped.json", {"skipped": why})
-    print(f"Skipped: {why}.")
 
 
 def score_table(dataset: Dataset, outcomes: Sequence[Outcome]) -> pl.DataFrame:
@@ -129,7 +125,7 @@ class Results:
 
     @property
     def skipped(self) -> str | None:
-        marker = self.folders[0] / "skipped.json"
+        marker = self.folders[0] / SKIPPED
         return read_json(marker)["skipped"] if marker.exists() else None
 
     def _read(self, name: str) -> pl.DataFrame:
