@@ -23,7 +23,10 @@ HEAVIEST = "me_mVAE"
 def _prepare(count: int, characters: int, random: np.random.Generator) -> None:
     folder, ids = fresh_folder(layout.PREPARED / "made"), [str(item) for item in range(count)]
     columns = {"id": ids, "group": ids, "text": [name.ljust(characters) for name in ids]}
-    columns |= {"split": [Draw(seed=0).alone(name) for name in ids], "label": random.choice(["fake", "real"], count).tolist()}
+    columns |= {
+        "split": [Draw(seed=0).alone(name) for name in ids],
+        "label": random.choice(["fake", "real"], count).tolist(),
+    }
     pl.DataFrame(columns).write_parquet(folder / "items.parquet")
     write_json(folder / "dataset.json", {"targets": {"label": ["fake", "real"]}})
 

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from test_items import picture
 from test_public_layouts import items_of
 from test_stories import coin_tossed
@@ -38,7 +38,8 @@ def splits_of(workspace, name="mine"):
     return dict(items_of(workspace, name).select("id", "split").rows())
 
 
-def test_any_sequence_of_commands_and_signals(untracked, tmp_path, monkeypatch):
+@pytest.mark.parametrize("first_by", ["", "group", "date"])
+def test_any_sequence_of_commands_and_signals(untracked, tmp_path, monkeypatch, first_by):
     coming = []  # the signal, and how many renames and replacements it waits for
 
     def signalling(move):
@@ -89,6 +90,10 @@ def test_any_sequence_of_commands_and_signals(untracked, tmp_path, monkeypatch):
                 coming.clear()
             return True
 
+        @initialize(has_ids=st.booleans())
+        def start(self, has_ids):
+            self.replace(0, has_ids, first_by, None)
+
         @rule(fake=st.integers(0, 1), has_ids=st.booleans(), by=st.sampled_from(["", "group", "date"]), stop=STOPS)
         def replace(self, fake, has_ids, by, stop):
             # The same ids and texts come back, so that anything left over from before would show.
@@ -98,7 +103,6 @@ def test_any_sequence_of_commands_and_signals(untracked, tmp_path, monkeypatch):
             if self.add(rows, fake, flags, stop):
                 self.rows, self.splits, self.fake, self.has_ids, self.by = rows, {}, fake, has_ids, by
 
-        @precondition(lambda self: self.rows)
         @rule(new=st.integers(1, 30), corrected=st.integers(0, 20), seed=st.integers(0, 99), stop=STOPS)
         def append(self, new, corrected, seed, stop):
             rows = self.fresh(new)
@@ -109,7 +113,6 @@ def test_any_sequence_of_commands_and_signals(untracked, tmp_path, monkeypatch):
                 self.rows |= rows
                 seen["appended", self.by] += 1
 
-        @precondition(lambda self: self.rows)
         @rule(flags=st.sampled_from([["--append", "--sheet", "x"], ["--append", "--ignore", "0"], []]))
         def refused(self, flags):
             before = untracked.snapshot()
@@ -119,7 +122,6 @@ def test_any_sequence_of_commands_and_signals(untracked, tmp_path, monkeypatch):
                 )
             assert untracked.snapshot() == before
 
-        @precondition(lambda self: self.rows)
         @invariant()
         def is_as_described(self):
             items = items_of(untracked, "mine")
@@ -137,8 +139,8 @@ def test_any_sequence_of_commands_and_signals(untracked, tmp_path, monkeypatch):
             self.splits = splits
             assert not list(untracked.root.glob("data/raw/.adding-*"))
 
-    run_state_machine_as_test(Life, settings=settings(max_examples=14, stateful_step_count=7))
-    assert len(seen) == 5, seen
+    run_state_machine_as_test(Life, settings=settings(max_examples=6, stateful_step_count=6))
+    assert seen["appended", first_by] and seen["stopped", True] + seen["stopped", False], seen
 
 
 @pytest.mark.parametrize("renames", [1, 2, 3])

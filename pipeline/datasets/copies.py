@@ -122,8 +122,9 @@ def near_images(thumbnails: np.ndarray, details: np.ndarray) -> np.ndarray:
     centred = thumbnails - thumbnails.mean(axis=1, keepdims=True, dtype=np.float32)
     # The added constant keeps flat images, which have no pattern to compare, from matching.
     unit = centred / np.sqrt(np.square(centred).sum(axis=1, keepdims=True) + thumbnails.shape[1] / 4)
-    planes = np.random.RandomState(0).randn(2 * BANDS, unit.shape[1], 32).astype(np.float32)
-    signatures = (np.packbits(unit @ band > 0, axis=1).view(np.uint32).ravel() for band in planes)
+    chunks = (details[start : start + PAIRS_AT_ONCE] for start in range(0, len(details), PAIRS_AT_ONCE))
+    by_detail = [_signatures(_steps(chunk).reshape(len(chunk), -1), bits=20) for chunk in chunks]
+    signatures = [*_signatures(unit, bits=32), *np.hstack(by_detail)]
 
     def alike(left: np.ndarray, right: np.ndarray) -> np.ndarray:
         correlated = (unit[left] * unit[right]).sum(axis=1) >= IMAGE_CORRELATION
@@ -132,9 +133,20 @@ def near_images(thumbnails: np.ndarray, details: np.ndarray) -> np.ndarray:
     return _verified(signatures, len(unit), alike)
 
 
+def _signatures(vectors: np.ndarray, bits: int) -> np.ndarray:
+    """(bands, vectors): on which side of each of a band's hyperplanes a vector lies."""
+    planes = np.random.RandomState(0).randn(vectors.shape[1], 2 * BANDS * bits).astype(np.float32)
+    return ((vectors @ planes > 0).reshape(len(vectors), -1, bits) @ (1 << np.arange(bits))).T
+
+
+def _steps(images: np.ndarray) -> np.ndarray:
+    """From each pixel to the next in its row."""
+    return np.diff(images.astype(np.int16), axis=2)
+
+
 def _same_details(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Whether the steps between neighbouring pixels agree, but for as little as a watermark covers."""
-    ours, theirs = (np.diff(images.astype(np.int16), axis=2) for images in (first, second))
+    """Whether the steps agree, but for as little as a watermark covers."""
+    ours, theirs = _steps(first), _steps(second)
     larger = np.maximum(np.abs(ours), np.abs(theirs))
     # A copy that was blurred or brightened has the same steps, at another height.
     changed = np.abs(ours - theirs) > np.maximum(GREY_TOLERANCE, larger // 2)
