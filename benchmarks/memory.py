@@ -24,7 +24,7 @@ def _prepare(count: int, characters: int, random: np.random.Generator) -> None:
     folder, ids = fresh_folder(layout.PREPARED / "made"), [str(item) for item in range(count)]
     columns = {"id": ids, "group": ids, "text": [name.ljust(characters) for name in ids]}
     columns |= {
-        "split": [Draw(seed=0).alone(name) for name in ids],
+        "split": list(map(Draw(0).alone, ids)),
         "label": random.choice(["fake", "real"], count).tolist(),
     }
     pl.DataFrame(columns).write_parquet(folder / "items.parquet")

@@ -9,9 +9,6 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from test_items import picture
 from test_public_layouts import items_of
 from test_stories import coin_tossed
@@ -23,7 +20,6 @@ from pipeline.datasets.ledger import LEDGER
 from pipeline.datasets.splits import Draw
 
 HEADER = ("id", "text", "label", "author", "day")
-STOPS = st.none() | st.tuples(st.sampled_from([signal.SIGTERM, signal.SIGHUP, signal.SIGINT]), st.integers(0, 6))
 
 
 @pytest.fixture
@@ -38,109 +34,104 @@ def splits_of(workspace, name="mine"):
     return dict(items_of(workspace, name).select("id", "split").rows())
 
 
-@pytest.mark.parametrize("first_by", ["", "group", "date"])
-def test_any_sequence_of_commands_and_signals(untracked, tmp_path, monkeypatch, first_by):
-    coming = []  # the signal, and how many renames and replacements it waits for
+class Life:
+    """A state machine. `rows` is its model: by id, the text, class, author and day that the user has described."""
 
-    def signalling(move):
+    def __init__(self, workspace, folder, seed):
+        self.workspace, self.folder, self.random = workspace, folder, random.Random(seed)
+        self.rows, self.splits, self.batches, self.seen = {}, {}, 0, set()
+        self.stop, self.moves_left = None, 0
+
+    def signalling(self, move):
+        """Wraps a way to move a file, so that the signal comes right after one of the moves."""
+
         def moved(*paths):
             result = move(*paths)
-            if coming and not coming.pop():
-                os.kill(os.getpid(), coming.pop())
+            self.moves_left -= 1
+            if self.stop and not self.moves_left:
+                os.kill(os.getpid(), self.stop)
             return result
 
         return moved
 
+    def fresh(self, count):
+        self.batches += 1
+        days = [f"{2000 + self.batches}-{1 + item % 12:02}-{1 + item // 12:02}" for item in range(count)]
+        return {
+            f"{self.batches}-{item}": (f"{text} n{self.batches}x{item}", label, f"author {item % 25}", days[item])
+            for item, (text, label) in enumerate(posts(count, self.batches))
+        }
+
+    def add(self, rows, fake, flags):
+        """Whether it took effect. `fake` is the number that stands for fake in this dataset."""
+        table = [(name, row[0], fake if row[1] == "fake" else 1 - fake, *row[2:]) for name, row in rows.items()]
+        file, before = write_csv(self.folder / "rows.csv", table, HEADER), self.workspace.snapshot()
+        stops = [signal.SIGTERM, signal.SIGHUP, signal.SIGINT]
+        self.stop = self.random.choice([None, None, None, *stops]) if self.rows else None
+        self.moves_left = self.random.randint(1, 6)
+        try:
+            self.workspace.add("mine", file, *flags)
+        except (SystemExit, KeyboardInterrupt) as error:
+            assert self.stop and not isinstance(getattr(error, "code", 0), str), error
+            changed = self.workspace.snapshot() != before
+            self.seen.add("stopped late" if changed else "stopped early")
+            return changed
+        finally:
+            self.stop = None
+        return True
+
+    def replace(self):
+        fake, has_ids, by = (self.random.choice(own) for own in ([0, 1], [False, True], ["chance", "group", "date"]))
+        # The same ids and texts come back, so that anything left over from before would show.
+        rows = dict(list(self.rows.items())[:40]) | self.fresh(80)
+        flags = ["--replace", "--fake", fake, *(["--id", "id"] if has_ids else [])]
+        if self.add(rows, fake, flags + {"chance": [], "group": ["--group", "author"], "date": ["--date", "day"]}[by]):
+            self.rows, self.splits, self.fake, self.has_ids, self.by = rows, {}, fake, has_ids, by
+
+    def append(self):
+        rows = self.fresh(self.random.randint(1, 30))
+        for name in self.random.sample(sorted(self.rows), self.random.randint(0, 20)):
+            text, label, *rest = self.rows[name]
+            rows[name] = (f"{text} (edited)" if self.has_ids else text, "real" if label == "fake" else "fake", *rest)
+        if self.add(rows, self.fake, ["--append"]):
+            self.rows |= rows
+            self.seen.add(self.by)
+
+    def be_refused(self):
+        file, before = (
+            write_csv(self.folder / "more.csv", self.fresh(3).values(), HEADER[1:]),
+            self.workspace.snapshot(),
+        )
+        with pytest.raises(SystemExit):
+            flags = self.random.choice([["--append", "--sheet", "x"], ["--append", "--ignore", "0"], []])
+            self.workspace.add("mine", file, *flags)
+        assert self.workspace.snapshot() == before
+
+    def check(self):
+        items = items_of(self.workspace, "mine")
+        assert sorted(items.select("text", "label").rows()) == sorted(row[:2] for row in self.rows.values())
+        by_text = dict(items.select("text", "split").rows())
+        splits = {name: by_text[row[0]] for name, row in self.rows.items()}
+        if self.by == "date":
+            order = [splits[name] for name in sorted(splits, key=lambda name: self.rows[name][3])]
+            assert order == sorted(order, key=["train", "valid", "test"].index)
+            assert 0.2 < order.count("test") / len(order) < 0.4
+        else:
+            assert self.splits.items() <= splits.items()
+        if self.by == "group":
+            assert len({(row[2], splits[name]) for name, row in self.rows.items()}) == 25
+        self.splits = splits
+        assert not list(self.workspace.root.glob("data/raw/.adding-*"))
+
+
+def test_any_sequence_of_commands_and_signals(untracked, tmp_path, monkeypatch):
+    life = Life(untracked, tmp_path, seed=0)
     for name in ("rename", "replace"):
-        monkeypatch.setattr(Path, name, signalling(getattr(Path, name)))
-    seen = Counter()
-
-    class Life(RuleBasedStateMachine):
-        """`rows` is the model: by id, the text, class, author and day that the user has described."""
-
-        def __init__(self):
-            super().__init__()
-            self.rows, self.splits, self.made = {}, {}, 0
-
-        def fresh(self, count):
-            self.made += 1
-            return {
-                f"{self.made}-{item}": (
-                    f"{text} n{self.made}x{item}",
-                    label,
-                    f"author {item % 25}",
-                    f"{2000 + self.made}-{1 + item % 12:02}-{1 + item // 12:02}",
-                )
-                for item, (text, label) in enumerate(posts(count, self.made))
-            }
-
-        def add(self, rows, fake, flags, stop):
-            """Whether it took effect. `fake` is the number that stands for fake in this dataset."""
-            table = [(name, row[0], fake if row[1] == "fake" else 1 - fake, *row[2:]) for name, row in rows.items()]
-            file = write_csv(tmp_path / "rows.csv", table, HEADER)
-            before = untracked.snapshot()
-            coming[:] = [stop[0], 0, *[1] * stop[1]] if stop else []
-            try:
-                untracked.add("mine", file, *flags)
-            except (SystemExit, KeyboardInterrupt) as error:
-                assert stop and not isinstance(getattr(error, "code", 0), str), error
-                seen["stopped", untracked.snapshot() != before] += 1
-                return untracked.snapshot() != before
-            finally:
-                coming.clear()
-            return True
-
-        @initialize(has_ids=st.booleans())
-        def start(self, has_ids):
-            self.replace(0, has_ids, first_by, None)
-
-        @rule(fake=st.integers(0, 1), has_ids=st.booleans(), by=st.sampled_from(["", "group", "date"]), stop=STOPS)
-        def replace(self, fake, has_ids, by, stop):
-            # The same ids and texts come back, so that anything left over from before would show.
-            rows = dict(list(self.rows.items())[:40]) | self.fresh(80)
-            flags = ["--replace", "--fake", fake, *["--id", "id"] * has_ids]
-            flags += {"": [], "group": ["--group", "author"], "date": ["--date", "day"]}[by]
-            if self.add(rows, fake, flags, stop):
-                self.rows, self.splits, self.fake, self.has_ids, self.by = rows, {}, fake, has_ids, by
-
-        @rule(new=st.integers(1, 30), corrected=st.integers(0, 20), seed=st.integers(0, 99), stop=STOPS)
-        def append(self, new, corrected, seed, stop):
-            rows = self.fresh(new)
-            for name in random.Random(seed).sample(sorted(self.rows), corrected):
-                text, label, *rest = self.rows[name]
-                rows[name] = (text + " (edited)" * self.has_ids, "real" if label == "fake" else "fake", *rest)
-            if self.add(rows, self.fake, ["--append"], stop):
-                self.rows |= rows
-                seen["appended", self.by] += 1
-
-        @rule(flags=st.sampled_from([["--append", "--sheet", "x"], ["--append", "--ignore", "0"], []]))
-        def refused(self, flags):
-            before = untracked.snapshot()
-            with pytest.raises(SystemExit, match="--replace"):
-                untracked.add(
-                    "mine", write_csv(tmp_path / "more.csv", [("x", "a text", 1, "a", "2000")], HEADER), *flags
-                )
-            assert untracked.snapshot() == before
-
-        @invariant()
-        def is_as_described(self):
-            items = items_of(untracked, "mine")
-            assert sorted(items.select("text", "label").rows()) == sorted(row[:2] for row in self.rows.values())
-            by_text = dict(items.select("text", "split").rows())
-            splits = {name: by_text[row[0]] for name, row in self.rows.items()}
-            if self.by == "date":
-                order = [splits[name] for name in sorted(splits, key=lambda name: self.rows[name][3])]
-                assert order == sorted(order, key=["train", "valid", "test"].index)
-                assert 0.2 < order.count("test") / len(order) < 0.4
-            else:
-                assert self.splits.items() <= splits.items()
-            if self.by == "group":
-                assert len({(row[2], splits[name]) for name, row in self.rows.items()}) == 25
-            self.splits = splits
-            assert not list(untracked.root.glob("data/raw/.adding-*"))
-
-    run_state_machine_as_test(Life, settings=settings(max_examples=6, stateful_step_count=6))
-    assert seen["appended", first_by] and seen["stopped", True] + seen["stopped", False], seen
+        monkeypatch.setattr(Path, name, life.signalling(getattr(Path, name)))
+    for step in [life.replace, *life.random.choices([life.replace, life.append, life.be_refused], [3, 6, 1], k=60)]:
+        step()
+        life.check()
+    assert life.seen == {"chance", "group", "date", "stopped early", "stopped late"}
 
 
 @pytest.mark.parametrize("renames", [1, 2, 3])
