@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from benchmarks.peak import operations, share_of_peak
+from benchmarks.peer_recipe import RECIPE
 from benchmarks.timing import Row, compared, timed
 from pipeline.autoencoders.table import AUTOENCODERS, make_autoencoder
 from pipeline.autoencoders.training import MIXED_FROM, Trainer
@@ -33,7 +34,7 @@ def work_name(name: str, latent: int) -> str:
 
 
 def our_step(name: str, latent: int, batch: int, views: dict[str, Matrix]) -> tuple[float, str]:
-    model, hardware = make_autoencoder(name, latent=latent, start="random", batch_size=batch), detect()
+    model, hardware = make_autoencoder(name, latent=latent, **RECIPE | {"batch_size": batch}), detect()
     steps = 4 if latent < 1000 else 1
     views = {key: view[: steps * batch] for key, view in views.items()}
     with reusing_memory():

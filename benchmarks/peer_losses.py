@@ -16,6 +16,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from benchmarks.peer_recipe import RECIPE
 from pipeline.autoencoders.batches import make_batch
 from pipeline.autoencoders.layers import Network
 from pipeline.autoencoders.table import AUTOENCODERS, make_autoencoder
@@ -75,11 +76,11 @@ def main() -> None:
     arrays = [
         (random.random((ITEMS, width)) * (random.random((ITEMS, width)) < 0.3)).astype(np.float32) for width in WIDTHS
     ]
-    views = {f"view{view}": sparse.csr_matrix(own) if view < 2 else own for view, own in enumerate(arrays)}
+    views = {f"view{view}": sparse.csr_matrix(array) if view < 2 else array for view, array in enumerate(arrays)}
     worst = 0.0
     print(f"{'model':10}{'term':8}{'Veriview':>14}{'multiviewae':>14}{'difference':>12}")
     for name in filter(lambda name: hasattr(multiviewae, name), AUTOENCODERS):
-        model = make_autoencoder(name, latent=LATENT, start="random", variance_floor=0)
+        model = make_autoencoder(name, latent=LATENT, **RECIPE)
         network, peer = model.started(views), getattr(multiviewae, name)(input_dim=list(WIDTHS), z_dim=LATENT)
         copy_weights(network, peer)
         peer._training = True
@@ -92,7 +93,7 @@ def main() -> None:
             ),
             patch.object(type(peer), "current_epoch", epoch),
         ):
-            theirs = peer_losses(name, peer, [torch.tensor(own) for own in arrays])
+            theirs = peer_losses(name, peer, [torch.tensor(array) for array in arrays])
         for term, value in theirs.items():
             difference = abs(ours[term].item() / value.item() - 1)
             worst = max(worst, difference)

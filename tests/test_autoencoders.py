@@ -9,7 +9,9 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from torch.distributions import Normal, kl_divergence
+from workspaces import CHECKOUT
 
+from pipeline import config
 from pipeline.autoencoders.adam import Adam
 from pipeline.autoencoders.batches import SparseRows, make_batch
 from pipeline.autoencoders.gaussians import Gaussian, product
@@ -18,11 +20,17 @@ from pipeline.autoencoders.spectral import principal_axes
 from pipeline.autoencoders.subsets import view_subsets
 from pipeline.autoencoders.table import AUTOENCODERS, make_autoencoder
 from pipeline.autoencoders.training import Step
+from pipeline.autoencoders.variational import Variational
 from pipeline.device import Hardware
 from pipeline.matrices import dense
 from pipeline.store.state import load_state, save_state
 
+DEFAULTS = config.load(CHECKOUT / "params.yaml").training.model_dump() | {"latent": 4, "seed": 0}
 each_model = pytest.mark.parametrize("name", AUTOENCODERS)
+
+
+def autoencoder(name, **settings):
+    return make_autoencoder(name, **DEFAULTS | settings)
 
 
 def three_views(items=210, seed=0, dtype=np.float32):
@@ -69,32 +77,32 @@ def plain_loss(name, network, views, alpha=0.5):
     def kl(posterior, other=prior):
         return kl_divergence(posterior, other).sum(1).mean()
 
-    def surprise(posterior, keys=views):
+    def nll(posterior, keys=views):
         latent = posterior.mean + posterior.stddev * fixed_noise(posterior.mean)
         scales = {key: (network.decoders[key].log_variance / 2).exp() for key in keys}
         return -sum(Normal(decode(key, latent), scales[key]).log_prob(views[key]).sum(1).mean() for key in keys)
 
     if name == "DVCCA":
-        return surprise(experts["tfidf"]) + kl(experts["tfidf"])
+        return nll(experts["tfidf"]) + kl(experts["tfidf"])
     if name == "mvtCAE":
         joint, count = times(*experts.values()), len(views)
         to_experts = sum(kl(joint, expert) for expert in experts.values())
-        return (count - alpha) / count * surprise(joint) + alpha / count * to_experts + (1 - alpha) * kl(joint)
+        return (count - alpha) / count * nll(joint) + alpha / count * to_experts + (1 - alpha) * kl(joint)
     if name == "MoPoEVAE":
         parts = [times(*subset) for size in (1, 2, 3) for subset in combinations(experts.values(), size)]
         mean = torch.cat([part.mean.chunk(7)[turn] for turn, part in enumerate(parts)])
         scale = torch.cat([part.stddev.chunk(7)[turn] for turn, part in enumerate(parts)])
-        return surprise(Normal(mean, scale)) + sum(map(kl, parts)) / 7
+        return nll(Normal(mean, scale)) + sum(map(kl, parts)) / 7
     joint = times(prior, *experts.values())
     alone = {key: times(prior, expert) for key, expert in experts.items() if name == "me_mVAE"}
-    return surprise(joint) + kl(joint) + sum(surprise(own, [key]) + kl(own) for key, own in alone.items())
+    return nll(joint) + kl(joint) + sum(nll(posterior, [key]) + kl(posterior) for key, posterior in alone.items())
 
 
 @each_model
 @pytest.mark.parametrize(("latent", "hidden"), [(5, []), (60, []), (5, [9])], ids=["narrow", "wide", "deep"])
 def test_fast_loss_equals_the_plain_form_in_value_and_gradient(name, latent, hidden):
     views, _ = three_views(42, dtype=np.float64)
-    model = make_autoencoder(name, latent=latent, hidden=hidden, start="random", variance_floor=0)
+    model = autoencoder(name, latent=latent, hidden=hidden, start="random", variance_floor=0)
     network = model.started(views).double()
     weights = [*network.encoding.parameters(), *network.decoding.parameters()]
     with torch.no_grad():
@@ -110,23 +118,25 @@ def test_fast_loss_equals_the_plain_form_in_value_and_gradient(name, latent, hid
 @pytest.mark.parametrize("name", ["jointAAE", "wAAE"])
 def test_each_player_moves_only_its_own_weights(name):
     views, _ = three_views(40)
-    model = make_autoencoder(name, latent=4, start="random")
+    model = autoencoder(name, latent=4, start="random")
     network = model.started(views)
     terms = model.losses(network, make_batch(views), Step(fixed_noise))
     critic, encoders = list(network.critic.parameters()), list(network.encoding.parameters())
-    assert not any(slope is not None for slope in torch.autograd.grad(terms["loss"], critic, allow_unused=True))
-    assert not any(slope is not None for slope in torch.autograd.grad(terms["critic"], encoders, allow_unused=True))
+    assert not any(gradient is not None for gradient in torch.autograd.grad(terms["loss"], critic, allow_unused=True))
+    assert not any(
+        gradient is not None for gradient in torch.autograd.grad(terms["critic"], encoders, allow_unused=True)
+    )
 
 
 def test_the_wasserstein_critic_is_clipped():
-    model = make_autoencoder("wAAE", latent=4, start="random")
+    model = autoencoder("wAAE", latent=4, start="random")
     network = model.started(three_views(40)[0])
     model.after_step(network)
     assert max(part.abs().max().item() for part in network.critic.parameters()) == pytest.approx(0.01)
 
 
 def test_the_kl_warm_up_rises_over_ten_epochs():
-    model = make_autoencoder("mVAE", start="random")
+    model = autoencoder("mVAE", start="random")
     weights = [model.kl_weight(Step(fixed_noise, epoch)) for epoch in range(12)]
     assert weights == pytest.approx([*np.linspace(0, 1, 10), 1, 1])
 
@@ -140,9 +150,9 @@ def test_an_empty_row_and_an_empty_column_count_in_the_error():
 @each_model
 def test_it_learns_the_factors_from_a_random_start(name):
     views, factors = three_views()
-    model = make_autoencoder(
-        name, latent=4, start="random", epochs=150, patience=0, batch_size=70, learning_rate=0.01
-    ).fit(views)
+    model = autoencoder(name, latent=4, start="random", epochs=150, patience=0, batch_size=70, learning_rate=0.01).fit(
+        views
+    )
     latent = model.transform(views)
     assert model.curve_[-1]["train_loss"] < model.curve_[1]["train_loss"]
     assert LinearRegression().fit(latent, factors).score(latent, factors) > 0.9
@@ -153,7 +163,7 @@ def test_it_learns_the_factors_from_a_random_start(name):
 
 def test_the_spectral_start_has_the_error_of_pca():
     views, _ = three_views()
-    data, model = merged(views), make_autoencoder("jointAAE", latent=2)
+    data, model = merged(views), autoencoder("jointAAE", latent=2)
     pca = PCA(2).fit(data)
     error = model.losses(model.started(views), make_batch(views), Step(fixed_noise))["watched"].item() * 3
     assert error == pytest.approx(np.square(data - pca.inverse_transform(pca.transform(data))).sum(1).mean(), rel=1e-3)
@@ -161,7 +171,7 @@ def test_the_spectral_start_has_the_error_of_pca():
 
 def test_the_variational_start_reaches_the_likelihood_of_probabilistic_pca():
     views, _ = three_views(4000)
-    model = make_autoencoder("mVAE", latent=3, variance_floor=0)
+    model = autoencoder("mVAE", latent=3, variance_floor=0)
     bound = model.losses(model.started(views), make_batch(views), Step(fixed_noise))["loss"].item()
     assert -bound == pytest.approx(PCA(3).fit(merged(views)).score(merged(views)), abs=0.15)
 
@@ -178,7 +188,7 @@ def test_principal_axes_match_scikit_learn(items):
 def test_contract(name, tmp_path):
     """A latent wider than the rank, a saved state, a missing view, a repeated fit and a scikit-learn pipeline."""
     views, factors = three_views(30)
-    model = make_autoencoder(name, latent=64, epochs=2)
+    model = autoencoder(name, latent=64, epochs=2)
     labels = factors[:, 0] > 0
     assert make_pipeline(model, LogisticRegression()).fit(views, labels).score(views, labels) > 0.85
     latent = model.transform(views)
@@ -192,9 +202,38 @@ def test_contract(name, tmp_path):
 
 def test_training_stops_on_validation_and_keeps_the_best_epoch():
     views, other = three_views(20)[0], three_views(20, seed=1)[0]
-    model = make_autoencoder("jointAAE", latent=8, epochs=50, learning_rate=0.05).fit(views, valid=other)
+    model = autoencoder("jointAAE", latent=8, epochs=50, learning_rate=0.05).fit(views, valid=other)
     losses = [point["valid_loss"] for point in model.curve_[1:]]
     assert len(losses) < 50 and model.epoch_ == 1 + np.argmin(losses)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "message"),
+    [
+        ("jointAAE", {"start": "pca"}, "start is 'pca'. It must be 'spectral' or 'random'"),
+        ("jointAAE", {"hidden": [8]}, "'random' where there are hidden layers"),
+        ("wAAE", {"latent": 0}, "WAAE's latent is 0"),
+        ("wAAE", {"min_gain": 1}, "min_gain is 1"),
+        ("me_mVAE", {"kl_warmup": -1}, "kl_warmup is -1"),
+        ("DVCCA", {"variance_floor": -1}, "variance_floor is -1"),
+        ("MoPoEVAE", {"max_subsets": 0}, "max_subsets is 0"),
+        ("mvtCAE", {"alpha": 2}, "alpha is 2"),
+    ],
+)
+def test_a_setting_out_of_range_is_refused_by_name(name, settings, message):
+    with pytest.raises(ValueError, match=message):
+        autoencoder(name, **settings)
+
+
+def test_a_users_variational_model_may_call_the_likelihood_by_its_released_name():
+    class PlainVAE(Variational):
+        def losses(self, network, batch, step):
+            joint = product(self.experts(network, batch).values(), prior=False)
+            return {"loss": self.surprise(network, joint, batch, step) + joint.divergence()}
+
+    views, plain = three_views(40)[0], autoencoder("mvtCAE", alpha=0, epochs=2)
+    settings = {key: value for key, value in plain.get_params().items() if key != "alpha"}
+    np.testing.assert_allclose(PlainVAE(**settings).fit_transform(views), plain.fit_transform(views), atol=1e-5)
 
 
 def test_a_product_of_gaussians_matches_the_closed_form():
@@ -215,7 +254,7 @@ def test_mixed_precision_trains_the_weights_nearly_alike(name, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("no GPU")
     views, _ = three_views(300)
-    model = make_autoencoder(name, latent=256, epochs=3, learning_rate=0.003, start="random")
+    model = autoencoder(name, latent=256, epochs=3, learning_rate=0.003, start="random")
     start = {key: value.numpy() for key, value in model.started(views).encoding.state_dict().items()}
 
     def movement(precision):
@@ -229,7 +268,7 @@ def test_mixed_precision_trains_the_weights_nearly_alike(name, device):
 @each_model
 def test_stepping_weights_during_the_backward_pass_equals_torchs_adam(name, monkeypatch):
     monkeypatch.setattr("pipeline.autoencoders.adam.LARGE", 60)
-    views, model = three_views(60)[0], make_autoencoder(name, latent=5, start="random")
+    views, model = three_views(60)[0], autoencoder(name, latent=5, start="random")
     ours, theirs = model.started(views), model.started(views)
     for network, optimiser in ((ours, Adam(ours, 0.01)), (theirs, torch.optim.Adam(theirs.parameters(), 0.01))):
         for _ in range(4):

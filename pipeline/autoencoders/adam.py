@@ -22,7 +22,11 @@ USUAL: dict[str, Any] = {
 
 
 class Adam:
-    """On torch's functional form, because its optimiser classes spend a second importing the compiler."""
+    """torch's own update, through its functional form.
+
+    torch.optim.Adam takes as long for a step, but holds every gradient until then: 0.4 GB more at latent 3,500 with
+    two views of 10,000 words. It also spends 0.9 seconds importing the compiler, in every stage and worker.
+    """
 
     def __init__(self, network: Network, learning_rate: float) -> None:
         self.learning_rate = learning_rate
@@ -35,12 +39,13 @@ class Adam:
         coders = [*network.encoding.parameters(), *network.decoding.parameters()]
         # Weakly, or the weights and this would hold each other, and gigabytes with them.
         this = weakref.proxy(self)
-        for weight in (own for own in coders if own.numel() >= LARGE):
-            weight.register_post_accumulate_grad_hook(lambda own: this._step(own))
+        for weight in coders:
+            if weight.numel() >= LARGE:
+                weight.register_post_accumulate_grad_hook(lambda ready: this._step(ready))
 
     @torch.no_grad()
     def _step(self, *weights: Tensor) -> None:
-        gradients: Any = [weight.grad for weight in weights]
+        gradients = [weight.grad for weight in weights if weight.grad is not None]
         means, squares, steps = map(list, zip(*(self.state[weight] for weight in weights), strict=True))
         adam(list(weights), gradients, means, squares, [], steps, fused=True, lr=self.learning_rate, **USUAL)
         for weight in weights:

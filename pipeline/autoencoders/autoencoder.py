@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Literal, Self, get_args
 
 import numpy as np
 import torch
@@ -21,27 +21,60 @@ from pipeline.fitted import Fitted
 from pipeline.matrices import Matrix, Stacked
 
 Views = dict[str, Matrix]
+Start = Literal["spectral", "random"]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Autoencoder(TransformerMixin, Fitted):
-    """Views are passed by name. Only the encoders are kept after training (Algorithm 1)."""
+    """Views are passed by name. Only the encoders are kept after training (Algorithm 1).
+
+    The settings have no defaults here: those are `training` in params.yaml.
+
+    Args:
+        latent: The number of latent units.
+        hidden: The widths of an encoder's hidden layers, which a decoder mirrors. With none, the model is linear.
+        start: "spectral" starts a linear model at the principal axes, and "random" as torch.nn.Linear does.
+        epochs: The most passes over the training rows.
+        patience: Training stops after this many epochs without progress on validation, and keeps the best. With 0,
+            or with no validation rows, it runs every epoch and keeps the last.
+        min_gain: An epoch is progress if it brings more than this share of all the gain so far.
+        batch_size: The most rows in a step.
+        learning_rate: Adam's step size.
+        weigh_latent: Whether a linear model's latent units are scaled by the lengths of their decoder weights.
+        seed: Fixes the start, the batches and the noise.
+    """
 
     variational: ClassVar[bool]
     # Whether N(0, I) is one of the experts.
     prior: ClassVar[bool] = False
 
-    latent: int = 70
-    hidden: list[int] = field(default_factory=list)
-    start: str = "spectral"
-    epochs: int = 10
-    patience: int = 1
-    # An epoch counts as progress if it brings more than this share of all the gain so far.
-    min_gain: float = 0.4
-    batch_size: int = 1000
-    learning_rate: float = 1e-4
-    weigh_latent: bool = True
-    seed: int = 0
+    latent: int
+    hidden: list[int]
+    start: Start
+    epochs: int
+    patience: int
+    min_gain: float
+    batch_size: int
+    learning_rate: float
+    weigh_latent: bool
+    seed: int
+
+    def __post_init__(self) -> None:
+        for name in ("latent", "epochs", "batch_size", "learning_rate"):
+            self._require(name, getattr(self, name) > 0, "above 0")
+        self._require("hidden", all(width > 0 for width in self.hidden), "a list of widths above 0")
+        self._require("start", self.start in get_args(Start), " or ".join(map(repr, get_args(Start))))
+        self._require("start", self.start == "random" or not self.hidden, "'random' where there are hidden layers")
+        self._require("patience", self.patience >= 0, "0 or more")
+        self._require("min_gain", 0 <= self.min_gain < 1, "at least 0 and below 1")
+
+    def _require(self, name: str, holds: bool, expected: str) -> None:
+        if not holds:
+            raise ValueError(f"{type(self).__name__}'s {name} is {getattr(self, name)!r}. It must be {expected}.")
+
+    def least_variance(self, data: Stacked) -> float:
+        """The floor under the variance of a decoder's column."""
+        return 0
 
     def encoded(self, names: list[str]) -> list[str]:
         """The views that have an encoder."""
@@ -67,16 +100,12 @@ class Autoencoder(TransformerMixin, Fitted):
         """The network before training. `axes` are those of the encoded views, if they are already known."""
         columns = {name: view.shape[1] for name, view in views.items()}
         network = self._network({name: columns[name] for name in self.encoded(list(views))}, columns)
-        data = Stacked(list(views.values()))
-        # A word seen twice could otherwise be given a variance near zero, and an infinite likelihood.
-        floor = getattr(self, "variance_floor", 0) * data.total_variance() / data.width
+        floor = self.least_variance(Stacked(list(views.values())))
         for decoder in network.decoders.values():
             decoder.least_log_variance = math.log(floor) if floor else -math.inf
         random = torch.Generator().manual_seed(self.seed)
         if self.start == "random":
             network.randomise(random)
-        elif self.hidden:
-            raise ValueError(f"start='spectral' needs linear layers, but hidden={self.hidden}. Use start='random'.")
         else:
             axes = axes or principal_axes({name: views[name] for name in network.encoders}, self.latent, self.seed)
             spectral_start(network, views, axes, prior=self.prior, floor=floor, random=random)
@@ -116,7 +145,7 @@ class Autoencoder(TransformerMixin, Fitted):
     def _encoders(self) -> Network:
         with torch.device("meta"):
             network = self._network(self.columns_, {})
-        weights: dict[str, Any] = {name: torch.as_tensor(value) for name, value in self.weights_.items()}
+        weights = {name: torch.as_tensor(value) for name, value in self.weights_.items()}
         network.encoding.load_state_dict(weights, assign=True)
         return network
 

@@ -39,8 +39,8 @@ class _SparseProduct(torch.autograd.Function):
         return rows.forward.times(right.detach().contiguous())
 
     @staticmethod
-    def backward(context: Any, *slopes: Tensor) -> tuple[Tensor, None]:
-        return context.rows.transposed.times(slopes[0].contiguous()), None
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return context.rows.transposed.times(gradients[0].contiguous()), None
 
 
 @dataclass

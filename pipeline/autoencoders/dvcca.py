@@ -12,7 +12,13 @@ from pipeline.autoencoders.variational import Variational
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class DVCCA(Variational):
-    source_view: str = "tfidf"
+    """Deep variational canonical correlation analysis.
+
+    Args:
+        source_view: The name of the view that is encoded.
+    """
+
+    source_view: str
 
     def encoded(self, names: list[str]) -> list[str]:
         """A subset of the views that lacks the source uses its own first view."""
@@ -20,5 +26,5 @@ class DVCCA(Variational):
 
     def losses(self, network: Network, batch: Batch, step: Step) -> dict[str, Tensor]:
         (posterior,) = self.experts(network, batch).values()
-        surprise, kl = self.surprise(network, posterior, batch, step), posterior.divergence()
-        return {"loss": surprise + kl, "surprise": surprise, "kl": kl}
+        nll, kl = self.negative_log_likelihood(network, posterior, batch, step), posterior.divergence()
+        return {"loss": nll + kl, "nll": nll, "kl": kl}

@@ -31,6 +31,6 @@ def product(experts: Iterable[Gaussian], *, prior: bool) -> Gaussian:
     """The product of experts, with N(0, I) as one more if `prior`. Encoders bound the log-variances."""
     precision, weighted = torch.tensor(float(prior)), torch.tensor(0.0)
     for expert in experts:
-        own = torch.exp(-expert.log_variance)
-        precision, weighted = precision + own, weighted + own * expert.mean
+        expert_precision = torch.exp(-expert.log_variance)
+        precision, weighted = precision + expert_precision, weighted + expert_precision * expert.mean
     return Gaussian(weighted / precision, -precision.log())

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.autograd.function import FunctionCtx
 
 from pipeline.autoencoders.batches import Rows, SparseRows
 
@@ -71,7 +72,7 @@ class Decoder(nn.Module):
         hidden = self.hidden(latent * self.gain)
         return squared_error(hidden, self.weight, self.bias, target, weights) / len(latent)
 
-    def surprise(self, latent: Tensor, target: Rows) -> Tensor:
+    def negative_log_likelihood(self, latent: Tensor, target: Rows) -> Tensor:
         """The Gaussian negative log-likelihood, with a learned variance for each column."""
         assert self.log_variance is not None
         log_variance = self.log_variance.clamp(min=self.least_log_variance)
@@ -103,15 +104,15 @@ class _ColumnSquares(torch.autograd.Function):
     """errors.square().sum(0), with one pass in each direction and no (n, d) copy in single precision."""
 
     @staticmethod
-    def forward(context: torch.autograd.function.FunctionCtx, errors: Tensor) -> Tensor:
+    def forward(context: FunctionCtx, errors: Tensor) -> Tensor:
         context.save_for_backward(errors)
         precision = torch.promote_types(errors.dtype, torch.float32)
         return torch.stack([rows.to(precision).square().sum(0) for rows in errors.split(128)]).sum(0)
 
     @staticmethod
-    def backward(context: torch.autograd.function.FunctionCtx, *slopes: Tensor) -> Tensor:
+    def backward(context: FunctionCtx, *gradients: Tensor) -> Tensor:
         (errors,) = context.saved_tensors  # type: ignore[attr-defined]
-        return errors * (2 * slopes[0]).to(errors.dtype)
+        return errors * (2 * gradients[0]).to(errors.dtype)
 
 
 class Network(nn.Module):

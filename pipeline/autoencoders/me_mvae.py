@@ -13,9 +13,9 @@ class MeMVAE(MVAE):
     def losses(self, network: Network, batch: Batch, step: Step) -> dict[str, Tensor]:
         experts = self.experts(network, batch)
         joint = product(experts.values(), prior=True)
-        surprise, kl = self.surprise(network, joint, batch, step), joint.divergence()
+        nll, kl = self.negative_log_likelihood(network, joint, batch, step), joint.divergence()
         for name, expert in experts.items():
             alone = product([expert], prior=True)
-            surprise = surprise + self.surprise(network, alone, {name: batch[name]}, step)
+            nll = nll + self.negative_log_likelihood(network, alone, {name: batch[name]}, step)
             kl = kl + alone.divergence()
-        return {"loss": surprise + self.kl_weight(step) * kl, "surprise": surprise, "kl": kl}
+        return {"loss": nll + self.kl_weight(step) * kl, "nll": nll, "kl": kl}

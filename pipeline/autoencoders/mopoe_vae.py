@@ -37,33 +37,43 @@ class _SubsetDivergence(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, precision: Tensor, weighted: Tensor, members: Tensor) -> Tensor:
         total = precision.new_zeros((), dtype=torch.float64)
-        context.slopes = torch.empty_like(precision), torch.empty_like(weighted)
+        context.gradients = torch.empty_like(precision), torch.empty_like(weighted)
         size = CHUNK[precision.device.type]
-        chunks = (whole.split(size, dim=1) for whole in (precision, weighted, *context.slopes))
-        for own_precision, own_weighted, by_precision, by_weighted in zip(*chunks, strict=True):
-            variance = (members @ own_precision).reciprocal_()
-            mean = (members @ own_weighted).mul_(variance)
-            spread = torch.addcmul(variance, mean, mean)
-            total += spread.sum() - variance.log().sum()
+        chunks = (whole.split(size, dim=1) for whole in (precision, weighted, *context.gradients))
+        for precisions, weighted_means, by_precision, by_weighted in zip(*chunks, strict=True):
+            variance = (members @ precisions).reciprocal_()
+            mean = (members @ weighted_means).mul_(variance)
+            second_moment = torch.addcmul(variance, mean, mean)
+            total += second_moment.sum() - variance.log().sum()
             if context.needs_input_grad[0]:
-                spread.addcmul_(mean, mean).sub_(1).mul_(variance)
-                by_precision.copy_(members.T @ spread).mul_(-0.5)
+                second_moment.addcmul_(mean, mean).sub_(1).mul_(variance)
+                by_precision.copy_(members.T @ second_moment).mul_(-0.5)
                 by_weighted.copy_(members.T @ mean.mul_(variance))
         return ((total - len(members) * precision.shape[1]) / 2).to(precision.dtype)
 
     @staticmethod
-    def backward(context: Any, *slopes: Tensor) -> tuple[Tensor, Tensor, None]:
-        return context.slopes[0].mul_(slopes[0]), context.slopes[1].mul_(slopes[0]), None
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
+        return context.gradients[0].mul_(gradients[0]), context.gradients[1].mul_(gradients[0]), None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class MoPoEVAE(Variational):
-    max_subsets: int = 127
+    """The mixture of products.
+
+    Args:
+        max_subsets: The mixture has a fixed sample of the subsets where they number more than this.
+    """
+
+    max_subsets: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require("max_subsets", self.max_subsets > 0, "above 0")
 
     def losses(self, network: Network, batch: Batch, step: Step) -> dict[str, Tensor]:
         experts = self.experts(network, batch).values()
         precisions = [torch.exp(-expert.log_variance) for expert in experts]
-        weighted = torch.stack([own * expert.mean for own, expert in zip(precisions, experts, strict=True)])
+        weighted = torch.stack([precision * expert.mean for precision, expert in zip(precisions, experts, strict=True)])
         precision = torch.stack(precisions)  # (v, n, k)
         del experts, precisions
         views, items, _ = precision.shape
@@ -72,7 +82,8 @@ class MoPoEVAE(Variational):
             kl = _SubsetDivergence.apply(precision.flatten(1), weighted.flatten(1), members) / (len(members) * items)
         # The mixture is sampled by giving each subset an equal run of the items, a different one each epoch.
         turn = torch.arange(items, device=members.device) * len(members) // items + 37 * (step.epoch or 0)
-        own = members[turn % len(members)].T[:, :, None]
-        total = (own * precision).sum(0)
-        surprise = self.surprise(network, Gaussian((own * weighted).sum(0) / total, -total.log()), batch, step)
-        return {"loss": surprise + kl, "surprise": surprise, "kl": kl}
+        in_subset = members[turn % len(members)].T[:, :, None]  # (v, n, 1)
+        total = (in_subset * precision).sum(0)
+        posterior = Gaussian((in_subset * weighted).sum(0) / total, -total.log())
+        nll = self.negative_log_likelihood(network, posterior, batch, step)
+        return {"loss": nll + kl, "nll": nll, "kl": kl}

@@ -13,9 +13,19 @@ from pipeline.autoencoders.variational import Variational
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class MVAE(Variational):
+    """The product with the prior.
+
+    Args:
+        kl_warmup: The epochs over which the KL term's weight rises from 0 to 1, from a random start.
+    """
+
     prior = True
 
-    kl_warmup: int = 10
+    kl_warmup: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require("kl_warmup", self.kl_warmup >= 0, "0 or more")
 
     def kl_weight(self, step: Step) -> float:
         """The warm-up keeps random encoders from collapsing onto the prior. A spectral start is past that."""
@@ -25,5 +35,5 @@ class MVAE(Variational):
 
     def losses(self, network: Network, batch: Batch, step: Step) -> dict[str, Tensor]:
         joint = product(self.experts(network, batch).values(), prior=True)
-        surprise, kl = self.surprise(network, joint, batch, step), joint.divergence()
-        return {"loss": surprise + self.kl_weight(step) * kl, "surprise": surprise, "kl": kl}
+        nll, kl = self.negative_log_likelihood(network, joint, batch, step), joint.divergence()
+        return {"loss": nll + self.kl_weight(step) * kl, "nll": nll, "kl": kl}

@@ -14,12 +14,22 @@ from pipeline.autoencoders.variational import Variational
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class MvtCAE(Variational):
-    alpha: float = 0.5
+    """The total correlation bound.
+
+    Args:
+        alpha: The weight of the KL terms to the experts. The KL term to the prior has the rest.
+    """
+
+    alpha: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require("alpha", 0 <= self.alpha <= 1, "from 0 to 1")
 
     def losses(self, network: Network, batch: Batch, step: Step) -> dict[str, Tensor]:
         experts, views = self.experts(network, batch).values(), len(batch)
         joint = product(experts, prior=False)
-        surprise, kl = self.surprise(network, joint, batch, step), joint.divergence()
+        nll, kl = self.negative_log_likelihood(network, joint, batch, step), joint.divergence()
         to_experts = torch.stack([joint.divergence(expert) for expert in experts]).sum()
-        loss = (views - self.alpha) / views * surprise + self.alpha / views * to_experts + (1 - self.alpha) * kl
-        return {"loss": loss, "surprise": surprise, "kl": kl, "kl_to_experts": to_experts}
+        loss = (views - self.alpha) / views * nll + self.alpha / views * to_experts + (1 - self.alpha) * kl
+        return {"loss": loss, "nll": nll, "kl": kl, "kl_to_experts": to_experts}

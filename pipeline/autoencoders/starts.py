@@ -73,10 +73,11 @@ def _start_experts(
         name: signal / noise * loadings[name].square().sum(0).clamp(min=LEAST_SHARE) for name in network.encoders
     }
     # With no prior in the product, the experts share its unit of precision.
-    precisions = {name: own + (not prior) / len(precisions) for name, own in precisions.items()}
-    total = sum(precisions.values()) + prior
+    shared = 0 if prior else 1 / len(precisions)
+    precisions = {name: precision + shared for name, precision in precisions.items()}
+    total = sum(precisions.values()) + int(prior)
     for name, encoder in network.encoders.items():
         assert encoder.log_variance is not None
         encoder.log_variance.bias.copy_(-precisions[name].log())
     shrink = signal.sqrt() / (signal + noise)
-    return {name: shrink * total / own for name, own in precisions.items()}, signal.sqrt()
+    return {name: shrink * total / precision for name, precision in precisions.items()}, signal.sqrt()

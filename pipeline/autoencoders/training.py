@@ -19,6 +19,9 @@ from pipeline.matrices import Matrix
 # Below this latent size, casting to bfloat16 costs more than it saves.
 MIXED_FROM = 256
 
+# For each epoch from 0, the start: `epoch`, `train_loss` and `valid_loss`.
+Curve = list[dict[str, float | None]]
+
 
 @dataclass
 class Step:
@@ -87,11 +90,11 @@ class Trainer:
 
     def run(
         self, valid: dict[str, Matrix] | None, keep: Callable[[int], None], on_epoch: Callable[[], object]
-    ) -> list[dict[str, float | None]]:
+    ) -> Curve:
         """Calls `keep` with each epoch whose weights are the ones to use so far. Returns the curve."""
         held_out = self._batches(valid, shuffled=False) if valid else None
         first = best = self._validate(held_out) if held_out else None
-        curve: list[dict[str, float | None]] = [{"epoch": 0, "train_loss": None, "valid_loss": first}]
+        curve: Curve = [{"epoch": 0, "train_loss": None, "valid_loss": first}]
         stops, stalled = bool(held_out and self.model.patience), 0
         for epoch in range(1, self.model.epochs + 1):
             train_loss = self.epoch(epoch - 1)

@@ -1,12 +1,15 @@
 """The unit that trains an autoencoder."""
 
-from typing import Any
+from typing import TypedDict
 
+import numpy as np
 from sklearn.base import clone
 
 from pipeline.autoencoders.autoencoder import Autoencoder, Views
 from pipeline.autoencoders.spectral import Axes
+from pipeline.autoencoders.training import Curve
 from pipeline.device import Hardware
+from pipeline.fitted import State
 from pipeline.progress import progress
 from pipeline.store.memory import spare_memory
 
@@ -14,9 +17,15 @@ from pipeline.store.memory import spare_memory
 HUGE = 50_000_000
 
 
+class Trained(TypedDict):
+    latents: dict[str, np.ndarray]  # by split
+    curve: Curve
+    model: State | None
+
+
 def fit_autoencoder(
     model: Autoencoder, views: dict[str, Views], names: list[str], axes: Axes | None, hardware: Hardware, keep: bool
-) -> dict[str, Any]:
+) -> Trained:
     """Each split's latents. With `keep`, the fitted model too."""
     chosen = {split: {name: views[split][name] for name in names} for split in views}
     model = clone(model)

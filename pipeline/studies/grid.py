@@ -37,9 +37,9 @@ def _train_ahead(study: Study, name: str) -> None:
     params = study.params
     units = [
         pair
-        for own in params.autoencoders[params.autoencoders.index(name) :]
+        for later in params.autoencoders[params.autoencoders.index(name) :]
         for seed in params.seeds
-        for pair in _units(study, own, seed, params.grid.latents).items()
+        for pair in _units(study, later, seed, params.grid.latents).items()
     ]
     study.executor.fill([unit for _, unit in sorted(units, key=lambda pair: -pair[0])], "Autoencoders", tolerant=True)
 

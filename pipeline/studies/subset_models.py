@@ -23,7 +23,7 @@ class _Narrowed:
     def __init__(self, study: Study, width: int, seed: int) -> None:
         axes = {name: find_axes(study, [name], [(width, seed)])[0]["axes"] for name in study.params.text_views}
         self.views: Shared[SplitViews] = Shared(
-            {split: {name: own[name] @ axes[name] for name in axes} for split, own in study.views.value.items()}
+            {split: {name: views[name] @ axes[name] for name in axes} for split, views in study.views.value.items()}
         )
         train = Stacked(list(self.views.value["train"].values()))
         self.covariance = np.cov(train.merged(), rowvar=False, bias=True, dtype=np.float32)
