@@ -98,12 +98,10 @@ class Life:
             self.seen.add(self.by)
 
     def be_refused(self):
-        file, before = (
-            write_csv(self.folder / "more.csv", self.fresh(3).values(), HEADER[1:]),
-            self.workspace.snapshot(),
-        )
-        with pytest.raises(SystemExit):
-            flags = self.random.choice([["--append", "--sheet", "x"], ["--append", "--ignore", "0"], []])
+        file = write_csv(self.folder / "more.csv", [("x", "a text", 1, "someone", "2000-01-01")], HEADER)
+        flags = self.random.choice([["--append", "--sheet", "x"], ["--append", "--ignore", "0"], []])
+        before = self.workspace.snapshot()
+        with pytest.raises(SystemExit, match="--replace"):
             self.workspace.add("mine", file, *flags)
         assert self.workspace.snapshot() == before
 

@@ -50,6 +50,13 @@ def test_each_class_keeps_to_the_shares_and_the_seed_changes_the_draw():
     assert sum(ours != theirs for ours, theirs in zip(drawn, dealt(groups, seed=1), strict=True)) > 300
 
 
+def test_no_one_story_decides_a_score():
+    groups = [(1, label * size) for label in "ab" for size in (60, 50, 40, 30, *[1] * 400)]
+    for seed in range(3):
+        drawn = dealt(groups, seed)
+        assert set(drawn[:4] + drawn[404:408]) == {"train"} and drawn.count("test") == pytest.approx(348, abs=2)
+
+
 GROUPS = st.lists(st.text("abc", min_size=1, max_size=6), max_size=30)
 
 

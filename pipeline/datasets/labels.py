@@ -1,6 +1,7 @@
 """Labels as people type them, and which of them mean fake."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
@@ -25,7 +26,7 @@ BLANK, IGNORED, TIED = "blank label", "its label is ignored", "its votes are tie
 
 def tidy(label: str) -> str | None:
     """The label without differences of case, spacing or the way a number is written. None if it is blank."""
-    label = " ".join(label.casefold().split())
+    label = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
     if re.fullmatch(r"'?[-+]?\d{1,15}([.,]\d{1,18})?(e[-+]?\d{1,2})?", label):
         number = float(label.lstrip("'").replace(",", "."))
         label = str(int(number)) if number.is_integer() else str(number)

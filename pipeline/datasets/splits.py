@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from statistics import median
 
 from pipeline.datasets.ledger import UNBATCHED, Entry
 
@@ -11,6 +12,9 @@ SPLITS = ("train", "valid", "test")
 TEST_SHARE, VALID_SHARE = 0.30, 0.15
 # The rows that each class should have in each split, the most needed first.
 LEAST_ROWS = {"train": 2, "test": 1, "valid": 1}
+# A group with this share of the rows, and this many times the usual size, goes to train while there is room. Its items
+# are all right or all wrong together, so in valid or test it would decide the score.
+OUTSIZED_SHARE, OUTSIZED_MULTIPLE = 0.005, 10
 
 
 def draw(seed: int, purpose: str, group: str) -> float:
@@ -72,6 +76,8 @@ class _Dealer:
                 self._give(group, rows, self.splits[group])
         new = {group: rows for group, rows in groups.items() if group not in self.splits}
         waiting = Counter(stratum for rows in new.values() for stratum in rows)
+        usual = median(rows.total() for rows in groups.values())
+        outsized = max(OUTSIZED_SHARE * totals.total(), OUTSIZED_MULTIPLE * usual)
 
         def turn(group: str) -> tuple[int, float]:
             """The rarest class chooses first. Large groups mostly come before small ones, which fill the gaps."""
@@ -80,7 +86,9 @@ class _Dealer:
 
         for group in sorted(new, key=turn):
             rows = new[group]
-            self._give(group, rows, self._needy(rows, waiting) or self._emptiest(rows, totals))
+            to_train = rows.total() > outsized and self._has_room(rows, totals)
+            split = "train" if to_train else self._emptiest(rows, totals)
+            self._give(group, rows, self._needy(rows, waiting) or split)
             waiting.subtract(rows.keys())
 
     def _give(self, group: str, rows: Counter[str], split: str) -> None:
@@ -98,6 +106,9 @@ class _Dealer:
             if waiting[stratum] <= sum(max(count, 0) for count in lacking.values()):
                 return next(split for split, count in lacking.items() if count > 0)
         return None
+
+    def _has_room(self, rows: Counter[str], totals: Counter[str]) -> bool:
+        return all(self.dealt["train", name] + rows[name] <= self.shares["train"] * totals[name] for name in rows)
 
     def _emptiest(self, rows: Counter[str], totals: Counter[str]) -> str:
         """By Sainte-Lague's rule for seats, with each class weighed by how much of it the group holds."""
