@@ -24,7 +24,7 @@ stages:
     do:
       cmd: python -m stages.prepare ${item}
       deps: [data/prepared/checked.txt, "data/raw/${item}", stages/prepare.py, pipeline/datasets, pipeline/store,
-             pipeline/config.py]
+             pipeline/items, pipeline/config.py, pipeline/matrices.py]
       params: ["sources.${item}", split_seed, keep_dateline]
       outs: ["data/prepared/${item}"]
 
@@ -33,7 +33,7 @@ stages:
       dataset: ${datasets}
       view: ${text_views}
     cmd: python -m stages.view ${item.dataset} ${item.view}
-    deps: ["data/prepared/${item.dataset}", data/pretrained, stages/view.py, pipeline/datasets, pipeline/store,
+    deps: ["data/prepared/${item.dataset}", data/pretrained, stages/view.py, pipeline/items, pipeline/store,
            pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
     params: ["view_settings.${item.view}", compute.precision]
     outs: ["data/features/${item.dataset}/views/${item.view}"]
@@ -43,7 +43,7 @@ stages:
       dataset: ${datasets}
       kind: [tokens, regions, pairs]
     cmd: python -m stages.input ${item.dataset} ${item.kind}
-    deps: ["data/prepared/${item.dataset}", data/pretrained, stages/input.py, pipeline/datasets, pipeline/store,
+    deps: ["data/prepared/${item.dataset}", data/pretrained, stages/input.py, pipeline/items, pipeline/store,
            pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
     params: ["${item.kind}", regions.max_images, compute.precision]
     outs: ["data/features/${item.dataset}/${item.kind}"]
@@ -53,7 +53,7 @@ stages:
     do:
       cmd: python -m stages.reference ${item} baselines
       deps: ["data/prepared/${item}", stages/reference.py, pipeline/autoencoders, pipeline/classifiers,
-             pipeline/datasets, pipeline/store, pipeline/studies, pipeline/views, pipeline/config.py,
+             pipeline/items, pipeline/store, pipeline/studies, pipeline/statistics, pipeline/views, pipeline/config.py,
              pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
       params: [seeds]
       outs: ["data/results/${item}/baselines"]
@@ -63,7 +63,7 @@ stages:
     do:
       cmd: python -m stages.reference ${item} single_views
       deps: ["data/prepared/${item}", "data/features/${item}/views", stages/reference.py, pipeline/autoencoders,
-             pipeline/classifiers, pipeline/datasets, pipeline/store, pipeline/studies, pipeline/views,
+             pipeline/classifiers, pipeline/items, pipeline/store, pipeline/studies, pipeline/statistics, pipeline/views,
              pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
       params: [single_views, seeds, text_views, scaling, grid.classifiers, grid.recipe]
       outs: ["data/results/${item}/single_views"]
@@ -73,7 +73,7 @@ stages:
     do:
       cmd: python -m stages.reference ${item} references
       deps: ["data/prepared/${item}", "data/features/${item}/views", stages/reference.py, pipeline/autoencoders,
-             pipeline/classifiers, pipeline/datasets, pipeline/store, pipeline/studies, pipeline/views,
+             pipeline/classifiers, pipeline/items, pipeline/store, pipeline/studies, pipeline/statistics, pipeline/views,
              pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
       params: [references, grid.latents, seeds, text_views, scaling, grid.classifiers, grid.recipe]
       outs: ["data/results/${item}/references"]
@@ -84,7 +84,7 @@ stages:
       model: ${autoencoders}
     cmd: python -m stages.grid ${item.dataset} ${item.model}
     deps: ["data/prepared/${item.dataset}", "data/features/${item.dataset}/views", stages/grid.py,
-           pipeline/autoencoders, pipeline/classifiers, pipeline/datasets, pipeline/store, pipeline/studies,
+           pipeline/autoencoders, pipeline/classifiers, pipeline/items, pipeline/store, pipeline/studies, pipeline/statistics,
            pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
     params: [grid, training, seeds, text_views, scaling, choose_by, compute.precision]
     outs: ["data/results/${item.dataset}/grid/${item.model}"]
@@ -94,7 +94,7 @@ stages:
     do:
       cmd: python -m stages.subsets ${item}
       deps: ["data/prepared/${item}", "data/features/${item}/views", stages/subsets.py, pipeline/autoencoders,
-             pipeline/classifiers, pipeline/datasets, pipeline/store, pipeline/studies, pipeline/views,
+             pipeline/classifiers, pipeline/items, pipeline/store, pipeline/studies, pipeline/statistics, pipeline/views,
              pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
       params: [subsets, training, seeds, text_views, scaling, grid.classifiers, grid.recipe, choose_by,
                compute.precision]
@@ -105,7 +105,7 @@ stages:
     do:
       cmd: python -m stages.probe ${item}
       deps: ["data/prepared/${item}", "data/features/${item}/tokens", "data/features/${item}/regions",
-             stages/probe.py, pipeline/classifiers, pipeline/datasets, pipeline/store, pipeline/studies,
+             stages/probe.py, pipeline/classifiers, pipeline/items, pipeline/store, pipeline/studies, pipeline/statistics,
              pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
       params: [seeds]
       outs: ["data/results/${item}/probe"]
@@ -115,7 +115,7 @@ stages:
     do:
       cmd: python -m stages.mvir ${item} main
       deps: ["data/prepared/${item}", "data/features/${item}/tokens", "data/features/${item}/regions", stages/mvir.py,
-             pipeline/classifiers, pipeline/datasets, pipeline/mvir, pipeline/store, pipeline/studies, pipeline/views,
+             pipeline/classifiers, pipeline/items, pipeline/mvir, pipeline/store, pipeline/studies, pipeline/statistics, pipeline/views,
              pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
       params: [views, mvir, seeds, compute.precision]
       outs: ["data/results/${item}/mvir"]
@@ -126,8 +126,8 @@ stages:
       study: [ablations, layers, views]
     cmd: python -m stages.mvir ${item.dataset} ${item.study}
     deps: ["data/prepared/${item.dataset}", "data/features/${item.dataset}/tokens",
-           "data/features/${item.dataset}/regions", stages/mvir.py, pipeline/classifiers, pipeline/datasets,
-           pipeline/mvir, pipeline/store, pipeline/studies, pipeline/views, pipeline/config.py, pipeline/device.py,
+           "data/features/${item.dataset}/regions", stages/mvir.py, pipeline/classifiers, pipeline/items,
+           pipeline/mvir, pipeline/store, pipeline/studies, pipeline/statistics, pipeline/views, pipeline/config.py, pipeline/device.py,
            pipeline/fitted.py, pipeline/matrices.py]
     params: ["mvir_studies.${item.study}", views, mvir, seeds, compute.precision]
     outs: ["data/results/${item.dataset}/mvir_${item.study}"]
@@ -139,8 +139,8 @@ stages:
       deps: ["data/prepared/${item}", "data/features/${item}/views", "data/features/${item}/tokens",
              "data/features/${item}/regions", "data/features/${item}/pairs", "data/results/${item}/single_views",
              "data/results/${item}/grid", "data/results/${item}/mvir", stages/detector.py, pipeline/autoencoders,
-             pipeline/classifiers, pipeline/datasets, pipeline/detector, pipeline/mvir, pipeline/store,
-             pipeline/studies, pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py,
+             pipeline/classifiers, pipeline/items, pipeline/building, pipeline/detector, pipeline/mvir, pipeline/store,
+             pipeline/studies, pipeline/statistics, pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py,
              pipeline/matrices.py]
       params: [detector, seeds, choose_by, text_views, autoencoders, scaling, grid.recipe, mvir.residual,
                keep_dateline, compute.precision]
@@ -155,8 +155,8 @@ stages:
              "data/results/${item}/single_views", "data/results/${item}/references", "data/results/${item}/grid",
              "data/results/${item}/subsets", "data/results/${item}/probe", "data/results/${item}/mvir",
              "data/results/${item}/mvir_ablations", "data/results/${item}/mvir_layers",
-             "data/results/${item}/mvir_views", "data/results/${item}/detector", stages/analyse.py, pipeline/datasets,
-             pipeline/report, pipeline/store, pipeline/studies, pipeline/views, pipeline/config.py,
+             "data/results/${item}/mvir_views", "data/results/${item}/detector", stages/analyse.py, pipeline/items,
+             pipeline/report, pipeline/store, pipeline/studies, pipeline/statistics, pipeline/views, pipeline/config.py,
              pipeline/fitted.py, pipeline/matrices.py]
       params: [choose_by, seeds, text_views, autoencoders, scaling, training, grid.recipe, views]
       outs:

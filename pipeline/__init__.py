@@ -5,7 +5,7 @@ from typing import Any
 
 __version__ = "0.2.0"
 
-_PUBLIC = {"Detector": "pipeline.detector.model", "UserError": "pipeline.errors"}
+_PUBLIC = {"Detector": "pipeline.predicting.public", "UserError": "pipeline.errors"}
 __all__ = list(_PUBLIC)
 
 

@@ -161,7 +161,7 @@ class MvirStudies(Section):
 
 
 class Detector(Section):
-    model: Literal["auto", "autoencoder", "mvir"]
+    model: str
     folds: Annotated[int, Field(ge=2)]
     min_recall: Annotated[float, Field(gt=0, le=1)] | None
     min_precision: Annotated[float, Field(gt=0, le=1)] | None

@@ -1,8 +1,12 @@
 """The contract of every fitted part: scikit-learn's, plus a state made of plain data."""
 
-from typing import Any, Self
+from collections.abc import Container
+from typing import Any, Protocol, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator
+
+from pipeline.errors import UserError
 
 State = dict[str, Any]
 
@@ -14,7 +18,7 @@ class Fitted(BaseEstimator):
     """
 
     def state(self) -> State:
-        learned = {name: value for name, value in vars(self).items() if name[-1] == "_" != name[0]}
+        learned = {name: value for name, value in vars(self).items() if _is_learned(name)}
         return {"settings": self.get_params(deep=False), "learned": learned}
 
     @classmethod
@@ -22,3 +26,38 @@ class Fitted(BaseEstimator):
         part = cls(**state["settings"])
         part.__dict__.update(state["learned"])
         return part
+
+
+def _is_learned(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")
+
+
+class Rows(Protocol):
+    """Items as a learner reads them."""
+
+    def __getitem__(self, rows: np.ndarray) -> "Rows": ...
+
+
+class Learner(Protocol):
+    """A fitted part that learns from labels, such as a classifier. `groups` numbers each row's story."""
+
+    def tuned(self, features: Any, labels: np.ndarray, groups: np.ndarray) -> Self:
+        """Still untrained, with what `fit` would choose by trial fixed as a setting."""
+
+    def fit(self, features: Any, labels: np.ndarray, groups: np.ndarray) -> Self: ...
+
+    def log_probabilities(self, features: Any, classes: int) -> np.ndarray: ...
+
+    def state(self) -> State: ...
+
+    @classmethod
+    def from_state(cls, state: State) -> Self: ...
+
+
+def require_known(name: str, registry: Container[str]) -> str:
+    if name not in registry:
+        raise UserError(
+            f"This detector uses {name!r}, which this copy of Veriview does not have. In the workspace "
+            "that made it, run `python -m pipeline` in place of `veriview`."
+        )
+    return name

@@ -2,13 +2,12 @@
 
 from pipeline import layout
 from pipeline.config import Params
-from pipeline.datasets import audit
-from pipeline.datasets.dataset import Dataset
+from pipeline.items.dataset import Dataset
 from pipeline.report import metrics
 from pipeline.report.analysis import Analysis, stage_results
 from pipeline.report.closing import closing_lines
 from pipeline.report.section import dataset_section
-from pipeline.store.atomic import fresh_folder, read_json, write_json, write_text
+from pipeline.store.atomic import fresh_folder, write_json, write_text
 from pipeline.studies.results import results_folder
 from stages.harness import run
 
@@ -16,15 +15,14 @@ from stages.harness import run
 def main(params: Params, name: str) -> None:
     dataset, results, tracked = Dataset.load(name), stage_results(name, params), layout.METRICS / name
     analyses = [Analysis(dataset, params, results, target) for target in dataset.targets]
-    whole_audit = read_json(layout.PREPARED / name / "audit.json")
-    write_json(tracked / "audit.json", audit.tracked(whole_audit))
+    write_json(tracked / "audit.json", dataset.facts["tracked_audit"])
     write_json(tracked / "details.json", {analysis.target: metrics.details(analysis) for analysis in analyses})
     metrics.write_tables(tracked, results)
     folder = fresh_folder(results_folder(name, "analysis"))
     write_json(folder / "summary.json", {analysis.target: metrics.summary(analysis) for analysis in analyses})
     write_json(folder / "closing.json", [line for analysis in analyses for line in closing_lines(analysis)])
     write_json(folder / "failures.json", metrics.failures(results))
-    write_text(folder / "section.html", dataset_section(analyses, whole_audit, fresh_folder(tracked / "figures")))
+    write_text(folder / "section.html", dataset_section(analyses, fresh_folder(tracked / "figures")))
 
 
 if __name__ == "__main__":

@@ -19,9 +19,9 @@ def main(params: Params) -> None:
             "If that changes no file or parameter, `dvc repro --force` tries them again."
         )
         raise UserError("\n".join([f"Failed cells: {len(failed)}.", *failed[:10], advice]))
+    print("Open metrics/report.html. Commit now, so that `dvc metrics diff` compares with this run.")
     for name in params.datasets:
         print(*read_json(layout.RESULTS / name / "analysis" / "closing.json"), sep="\n")
-    print("Open metrics/report.html. Commit now, so that `dvc metrics diff` compares with this run.")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from pipeline.autoencoders.table import AUTOENCODERS
 from pipeline.classifiers.table import CLASSIFIERS
 from pipeline.config import Params
 from pipeline.datasets.readers.catalogue import reader
+from pipeline.detector.members.registry import MEMBERS
 from pipeline.errors import UserError, choices
 from pipeline.store.atomic import write_text
 from pipeline.views.backbone import local_files, local_path
@@ -25,6 +26,7 @@ def _check(params: Params) -> None:
     _require("autoencoders", params.autoencoders, AUTOENCODERS)
     _require("subsets.autoencoder", [params.subsets.autoencoder], AUTOENCODERS)
     _require("grid.classifiers", params.grid.classifiers, CLASSIFIERS)
+    _require("detector.model", [params.detector.model], ["auto", "autoencoder", *MEMBERS])
     if "DVCCA" in params.autoencoders:
         _require("training.source_view", [params.training.source_view], params.text_views)
     for name in params.datasets:

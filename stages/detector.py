@@ -1,7 +1,7 @@
 """A detector for each target."""
 
+from pipeline.building.publishing import publish
 from pipeline.config import Params
-from pipeline.detector.publishing import publish
 from pipeline.studies.study import Study
 from stages.harness import run
 

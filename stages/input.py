@@ -20,9 +20,9 @@ def main(params: Params, name: str, kind: str) -> None:
     if why := _why_skipped(params, name, kind):
         skip_features(folder, why)
         return
-    from pipeline.datasets.dataset import Dataset
     from pipeline.executor import Executor
-    from pipeline.views.building import build_view
+    from pipeline.items.dataset import Dataset
+    from pipeline.views.filling import build_view
     from pipeline.views.pretrained import Pairs, Regions, Tokens
 
     dataset = Dataset.load(name)

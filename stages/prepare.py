@@ -3,9 +3,9 @@
 from pipeline import layout
 from pipeline.config import Params
 from pipeline.datasets.audit import findings
-from pipeline.datasets.dataset import save_prepared
-from pipeline.datasets.items import prepare
+from pipeline.datasets.preparing import prepare
 from pipeline.datasets.rows import Reading
+from pipeline.datasets.saving import save_prepared
 from pipeline.store.atomic import fresh_folder
 from stages.harness import run
 

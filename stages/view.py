@@ -2,9 +2,9 @@
 
 from pipeline import layout
 from pipeline.config import Params
-from pipeline.datasets.dataset import Dataset
 from pipeline.executor import Executor
-from pipeline.views.building import build_view
+from pipeline.items.dataset import Dataset
+from pipeline.views.filling import build_view
 from pipeline.views.kinds import make_view
 from stages.harness import run
 

@@ -24,6 +24,7 @@ from workspaces import (
 
 from pipeline import Detector, UserError
 from pipeline.detector.explaining import explain, without_words
+from pipeline.items.items import Items
 from pipeline.store.state import load_state
 from pipeline.views.scaling import Scaler
 
@@ -147,7 +148,7 @@ def test_explanations_are_faithful(shipped):
     moved = {"top": [], "random": []}
     long = " ".join(f"word{number}" for number in range(150))
     for text in [*(text for text, _ in posts(15, seed=5)), f"{long} hoax {' '.join(FILLER[:3])}"]:
-        why = explain(detector, text, [])
+        why = explain(detector, Items.of_texts([text]))
         assert sum(map(abs, why.shares.values())) == pytest.approx(1)
         for name, words in (("top", list(why.words)[:2]), ("random", draw.sample(text.split(), 2))):
             before, after = detector.predict([text, without_words(text, words)])["probability"]
@@ -160,7 +161,7 @@ def test_a_damaged_newer_or_drifted_detector_is_refused(shipped, tmp_path, monke
     with pytest.raises(UserError, match=r"Did you mean .*mine"):
         Detector.load(model.parent)
     with monkeypatch.context() as drifted:
-        drifted.setattr(Scaler, "transform", lambda self, view: view / 9)
+        drifted.setattr(Scaler, "transform", lambda self, view: view * 0)
         with pytest.raises(UserError, match="no longer gives the answers"):
             Detector.load(model)
     (model / "state.safetensors").write_bytes((model / "state.safetensors").read_bytes()[:-1] + b"\x07")

@@ -9,9 +9,9 @@ from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.neural_network import MLPClassifier
 
+from pipeline.building.stacking import simplest_stack
 from pipeline.classifiers.groups import grouped_folds, without_repeats
 from pipeline.classifiers.table import make_classifier
-from pipeline.detector.stacking import simplest_stack
 from pipeline.matrices import Stacked
 
 CHOOSERS = [("logistic", "sized"), ("logistic", "authors"), ("knn", "sized"), ("mlp", "sized")]

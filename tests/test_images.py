@@ -7,8 +7,8 @@ import pytest
 from PIL import Image, ImageOps
 
 from pipeline.datasets.image_names import ImageFinder
-from pipeline.datasets.images import open_image
 from pipeline.errors import UserError
+from pipeline.items.images import open_image
 
 NOISE = np.random.default_rng(0).integers(20, 230, (40, 40), dtype=np.uint8)
 

@@ -15,8 +15,8 @@ from workspaces import FILLER, SHARED, posts, write_csv
 from pipeline.config import Source
 from pipeline.datasets.copies import near_texts, word_hashes
 from pipeline.datasets.date_splits import date_cuts, split_by_date
-from pipeline.datasets.items import prepare
 from pipeline.datasets.ledger import Entry
+from pipeline.datasets.preparing import prepare
 from pipeline.datasets.rows import Reading
 from pipeline.datasets.splits import SPLITS, Draw
 from pipeline.errors import UserError

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.detector.memory import Memory
+from pipeline.items.items import Items
 from pipeline.store.state import load_state, save_state
 
 WORDS = [f"{first}{second}{third}" for first in "bcdfghklmnprstvz" for second in "aeiou" for third in "bdgklmnprstx"]
@@ -19,11 +20,11 @@ def texts(count, seed, lengths=(4, 40)):
 def remember(known, images=None, learned=None):
     learned = np.array(learned or [True] * len(known))
     ids = [f"é{item}" for item in range(len(known))]
-    return Memory.of(ids, known, images or [[]] * len(known), np.arange(len(known)) % 3, learned)
+    return Memory.of(ids, Items(known, images or [[]] * len(known)), np.arange(len(known)) % 3, learned)
 
 
 def recall(memory, new):
-    return memory.recall(new, [[]] * len(new))
+    return memory.recall(Items.of_texts(new))
 
 
 def test_reposts_are_named_and_strangers_are_not(tmp_path, monkeypatch):
@@ -61,7 +62,7 @@ def test_the_exact_item_wins_and_then_one_that_was_learned():
 
 def test_an_item_without_words_matches_only_itself():
     memory = remember(["", "❤️🔥", "https://a.org/1"], [[b"one"], [], []])
-    found = memory.recall(["", "", "❤️🔥", "☺️", "https://a.org/2"], [[b"one"], [b"two"], [], [], []])
+    found = memory.recall(Items(["", "", "❤️🔥", "☺️", "https://a.org/2"], [[b"one"], [b"two"], [], [], []]))
     assert [seen and seen.id for seen in found] == ["é0", None, "é1", None, None]
 
 

@@ -5,7 +5,7 @@ import transformers
 from PIL import Image
 from workspaces import FILLER, SMALL_TEXT_MODEL, tiny_pair_model
 
-from pipeline.detector.members import MATCH, PAIRS, with_derived
+from pipeline.detector.features import MATCH, PAIRS, with_derived
 from pipeline.errors import UserError
 from pipeline.views.pretrained import Pairs
 from pipeline.views.runners import DirectRunner

@@ -5,10 +5,11 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
 
-from pipeline.detector.stacking import Stack, choose_threshold, simplest_stack
+from pipeline.building.stacking import choose_threshold, simplest_stack
+from pipeline.detector.stack import Stack
 from pipeline.errors import UserError
-from pipeline.studies.scores import all_scores, calibration_error
-from pipeline.studies.significance import holm, interval, paired_test
+from pipeline.statistics.scores import all_scores, calibration_error
+from pipeline.statistics.significance import holm, interval, paired_test
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=40))

@@ -13,7 +13,7 @@ from scipy import stats
 from sklearn.metrics import accuracy_score, f1_score
 from workspaces import FILLER, PLAIN, Workspace, posts, write_csv
 
-from pipeline.datasets.dataset import Dataset
+from pipeline.items.dataset import Dataset
 from pipeline.studies.results import SCORES, over_seeds
 from pipeline.studies.verdicts import detector_verdict
 

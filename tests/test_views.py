@@ -22,13 +22,14 @@ from pipeline.executor import Executor
 from pipeline.matrices import dense
 from pipeline.store.state import load_state, save_state
 from pipeline.views.backbone import halving
-from pipeline.views.building import view_from_state, view_state
+from pipeline.views.cached_runner import CachedRunner
 from pipeline.views.cleaning import clean, vocabulary
+from pipeline.views.filling import view_from_state, view_state
 from pipeline.views.glove import cooccurrences, factorise
 from pipeline.views.kinds import make_view
 from pipeline.views.ngrams import Ngrams
 from pipeline.views.pretrained import LanguageModel, Regions, Tokens
-from pipeline.views.runners import CachedRunner, DirectRunner
+from pipeline.views.runners import DirectRunner
 from pipeline.views.scaling import Scaler
 from pipeline.views.text_backbone import TextBackbone
 

@@ -13,8 +13,8 @@ from pipeline.datasets import intake, labels
 from pipeline.datasets.archives import download
 from pipeline.datasets.audit import findings
 from pipeline.datasets.files import sort_files
-from pipeline.datasets.items import Prepared, prepare
 from pipeline.datasets.ledger import write_ledger
+from pipeline.datasets.preparing import Prepared, prepare
 from pipeline.datasets.readers.catalogue import reader
 from pipeline.datasets.reading_notes import reading_notes
 from pipeline.datasets.rows import Reading

@@ -5,12 +5,13 @@ from itertools import count
 from pathlib import Path
 
 from pipeline.datasets.rows import Row, join_text
-from pipeline.detector.attention import attention
 from pipeline.detector.explaining import explain
-from pipeline.detector.members import MvirModel
+from pipeline.detector.members.mvir import MvirMember
 from pipeline.detector.model import Detector
-from pipeline.detector.scoring import model_text, score_rows, usable_images
+from pipeline.detector.saving import load_detector
 from pipeline.errors import UserError
+from pipeline.items.items import Items
+from pipeline.predicting.scoring import model_text, score_rows, usable_images
 
 
 def run(arguments: Namespace) -> None:
@@ -18,7 +19,7 @@ def run(arguments: Namespace) -> None:
         raise UserError(f"There is no file {arguments.image}. Check the path.")
     if arguments.output and (arguments.output.exists() or arguments.output.suffix.lower() != ".png"):
         raise UserError(f"{arguments.output} must be a new file whose name ends in .png.")
-    detector = Detector.load(arguments.model)
+    detector = load_detector(arguments.model)
     row = Row(
         "", join_text([arguments.text]), images={arguments.image.name: arguments.image} if arguments.image else {}
     )
@@ -26,23 +27,25 @@ def run(arguments: Namespace) -> None:
     if result["error"]:
         raise UserError(f"The item cannot be scored: {result['error']}.")
     print("\n".join(f"{name}: {value}" for name, value in result.items() if value is not None))
-    text, images = model_text(detector, row.text), usable_images(detector, row)[0]
-    why = explain(detector, text, images)
+    item = Items([model_text(detector, row.text)], [usable_images(detector, row)[0]])
+    why = explain(detector, item)
     print(f"\nEach view's share in the decision (+ speaks for {result['prediction']!r}, - against):")
     print("\n".join(f"  {share:+5.0%}  {name}" for name, share in why.shares.items()))
     print("\nThe words that weighed most, as the change in log-odds:")
     print("\n".join(f"  {weight:+5.2f}  {word}" for word, weight in why.words.items()))
     if arguments.image:
-        _show_attention(detector, text, images, arguments.output)
+        _show_attention(detector, item, arguments.output)
 
 
-def _show_attention(detector: Detector, text: str, images: list[Path | bytes], output: Path | None) -> None:
+def _show_attention(detector: Detector, item: Items, output: Path | None) -> None:
     stack = detector.stacks.get("image", detector.stacks["text"])
-    network = next((own for name in stack.weights if isinstance(own := detector.members[name], MvirModel)), None)
-    if not network or not images:
+    network = next((own for name in stack.weights if isinstance(own := detector.members[name], MvirMember)), None)
+    if not network or not item.images[0]:
         print("\nMViR had no part in this score, so there is no picture of its attention.")
         return
-    seen = attention(network.model, detector.views, detector.features(stack, [text], [images]), 0, text, images)
+    from pipeline.detector.attention import attention
+
+    seen = attention(network.learner.model, detector.views, detector.features(stack, item), 0, item)
     output = output or next(path for number in count(1) if not (path := Path(f"attention-{number}.png")).exists())
     seen.picture.save(output)
     print(f"\nMViR's deciding view looked at the bright regions of {output}.")

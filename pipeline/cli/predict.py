@@ -19,8 +19,9 @@ from pipeline.datasets.rows import Row
 from pipeline.datasets.tables.table import Table
 from pipeline.datasets.tables.typed_cells import arrow_type
 from pipeline.detector.model import Detector
-from pipeline.detector.scoring import CHUNK, Result, result_columns, score_rows, unique_names
+from pipeline.detector.saving import load_detector
 from pipeline.errors import UserError
+from pipeline.predicting.scoring import CHUNK, Result, result_columns, score_rows, unique_names
 from pipeline.progress import progress
 from pipeline.store.atomic import replacing
 
@@ -33,7 +34,7 @@ NO_MEMORY = (
 def run(arguments: Namespace) -> None:
     output: Path | None = arguments.output
     _check(arguments)
-    detector = Detector.load(arguments.model)
+    detector = load_detector(arguments.model)
     if arguments.top and detector.fake is None:
         raise UserError(f"--top ranks by the probability of fake, and {arguments.model} has no such class.")
     source = source_for(detector, arguments)

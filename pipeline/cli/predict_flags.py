@@ -10,8 +10,8 @@ from typing import Any
 from pipeline.config import Source
 from pipeline.datasets import labels
 from pipeline.datasets.tables.table import Table, cell_text
-from pipeline.detector.columns import default_images, default_labels, default_text, trained_source
 from pipeline.detector.model import Detector
+from pipeline.predicting.columns import default_images, default_labels, default_text, trained_source
 
 SAMPLE_ROWS = 50
 

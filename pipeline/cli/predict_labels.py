@@ -10,11 +10,11 @@ from pipeline.config import Source
 from pipeline.datasets import labels
 from pipeline.datasets.readers.cells import read_table
 from pipeline.datasets.tables.table import Table
-from pipeline.detector.columns import trained_source
 from pipeline.detector.model import Detector
-from pipeline.detector.scoring import Result
 from pipeline.errors import UserError
-from pipeline.studies.scores import all_scores
+from pipeline.predicting.columns import trained_source
+from pipeline.predicting.scoring import Result
+from pipeline.statistics.scores import all_scores
 
 FLAGS = ("fake", "real", "ignore")
 # A column that only shares its name with training's labels may hold anything. This many of its values are counted.

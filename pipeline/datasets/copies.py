@@ -8,12 +8,10 @@ import polars as pl
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from pipeline.items.words import WORD
 from pipeline.matrices import Ragged
 
-# In a script without spaces, each character counts as a word.
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-WORD = rf"[{UNSPACED}]|[\w&&[^{UNSPACED}]]+"
-# So does a link: two on one site have most of their parts in common, and lead to different things.
+# A link counts as one word: two on one site have most of their parts in common, and lead to different things.
 LINK = r"(?:https?://|www\.)[!-~]+"
 TEXT_OVERLAP = 0.75
 # If each text has more words and pairs of its own than this, what they share is a template, however long it is.
@@ -24,10 +22,6 @@ THUMBNAIL, DETAIL = 16, 56
 GREY_TOLERANCE, CHANGED_DETAIL = 12, 0.05
 BANDS, HASHES = 12, 4
 PAIRS_AT_ONCE = 2000
-
-
-def words(texts: pl.Series) -> pl.Series:
-    return texts.str.to_lowercase().str.extract_all(WORD)
 
 
 def words_and_links(texts: pl.Series) -> pl.Series:

@@ -12,12 +12,12 @@ from pipeline.datasets.archives import extract, is_archive
 from pipeline.datasets.files import Parts, require
 from pipeline.datasets.image_names import SUFFIXES as IMAGE_SUFFIXES
 from pipeline.datasets.image_names import ImageFinder, stored_name
-from pipeline.datasets.images import FORMATS
 from pipeline.datasets.readers.cells import read_file
 from pipeline.datasets.readers.locate import files_below
 from pipeline.datasets.readers.table import OWN_IMAGES, batch_files, batches
 from pipeline.datasets.rows import Row
 from pipeline.errors import UserError
+from pipeline.items.images import FORMATS
 
 
 def _copy(old: Path, new: Path) -> None:

@@ -10,8 +10,8 @@ from itertools import permutations
 from pipeline.config import Source
 from pipeline.datasets import limits
 from pipeline.errors import UserError
+from pipeline.items.classes import FAKE, REAL
 
-FAKE, REAL = "fake", "real"
 BLANKS = {"", "-", "--", "\u2013", "\u2014", "?", "na", "n/a", "#n/a", "nan", "null"}
 # Spreadsheets turn one into the other.
 BOOLEANS = {"false": "0", "true": "1"}

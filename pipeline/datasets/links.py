@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from pipeline.datasets import copies
-from pipeline.datasets.images import SIZE, open_image
 from pipeline.datasets.rows import Row
 from pipeline.errors import UserError
+from pipeline.items.images import SIZE, open_image
 from pipeline.matrices import Ragged
 from pipeline.progress import progress
 from pipeline.store.fingerprint import file_digest

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.stats import binom
 
-from pipeline.datasets.copies import words
+from pipeline.items.words import words
 
 # The balanced accuracy at which a rule is an alarm, and the fewest items that can raise one.
 ALARMING, LEAST_ITEMS = 0.9, 20

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from pipeline.datasets.ledger import UNBATCHED, Entry
+from pipeline.items.dataset import SPLITS
 
-SPLITS = ("train", "valid", "test")
 TEST_SHARE, VALID_SHARE = 0.30, 0.15
 # The rows that each class should have in each split, the most needed first.
 LEAST_ROWS = {"train": 2, "test": 1, "valid": 1}

@@ -1,1 +1,1 @@
-"""The model that users ship: choosing, calibrating, saving, predicting, explaining."""
+"""Loads a detector and scores items with it. Nothing here is needed only for training."""

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logsumexp
 
-from pipeline.detector.members import AGREEMENT, MATCH, PAIRED_IMAGE, POOLED_IMAGE, REGIONS, TOKENS
+from pipeline.detector.features import AGREEMENT, MATCH, PAIRED_IMAGE, POOLED_IMAGE, REGIONS, TOKENS
 from pipeline.detector.model import Detector
-from pipeline.views.view import Images
+from pipeline.items.items import Items
 from pipeline.views.words import WORD
 
 # A long text's words are first removed in this many groups, and then singly within the weightiest groups.
@@ -40,9 +40,11 @@ def without_words(text: str, words: Sequence[str]) -> str:
     )
 
 
-def explain(detector: Detector, text: str, images: Images) -> Explanation:
-    ((stack, first),) = detector.route(np.array([bool(images)]))
-    features = detector.features(stack, [text], [images])
+def explain(detector: Detector, item: Items) -> Explanation:
+    """`item` holds one item."""
+    (text,) = item.texts
+    ((stack, first),) = detector.route(item.has_image)
+    features = detector.features(stack, item)
     logs = detector.log_probabilities(stack, features, first)
     called = detector.decide(np.exp(logs))[0]
 
@@ -58,7 +60,7 @@ def explain(detector: Detector, text: str, images: Images) -> Explanation:
 
     def weigh(groups: list[list[str]]) -> np.ndarray:
         texts = [without_words(text, group) for group in [[], *groups]]
-        variants = detector.features(stack, texts, [images] * len(texts))
+        variants = detector.features(stack, replace(item.take([0] * len(texts)), texts=texts))
         scores = odds(detector.log_probabilities(stack, variants, np.arange(len(texts))))
         return scores[0] - scores[1:]
 

@@ -14,9 +14,9 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from pipeline.datasets import copies
 from pipeline.fitted import State
-from pipeline.views.view import Images, image_bytes
+from pipeline.items.items import Images, Items, image_bytes
+from pipeline.items.words import words
 
 # What a repost adds or changes: links, mentions, and the marks that style emoji.
 NOISE = r"(?i)(?:https?://|www\.|pic\.twitter\.com/)[!-~]+|@[a-z0-9_]+|[\ufe0f\u200d]"
@@ -57,14 +57,14 @@ class _Texts:
     """A batch of items as hashed words. Text i owns words[starts[i]:ends[i]]."""
 
     def __init__(self, texts: Sequence[str], images: Sequence[Images]) -> None:
-        lists = copies.words(pl.Series(texts, dtype=pl.String).str.replace_all(NOISE, " "))
+        lists = words(pl.Series(texts, dtype=pl.String).str.replace_all(NOISE, " "))
         self.lengths = lists.list.len().to_numpy().astype(np.int64)
         self.ends = np.cumsum(self.lengths)
         self.starts = self.ends - self.lengths
-        words = lists.explode().drop_nulls()
-        vocabulary = words.unique()
+        tokens = lists.explode().drop_nulls()
+        vocabulary = tokens.unique()
         hashes = [zlib.crc32(word.encode()) for word in vocabulary]
-        self.words = _scrambled(words.replace_strict(vocabulary, hashes, return_dtype=pl.UInt32).to_numpy())
+        self.words = _scrambled(tokens.replace_strict(vocabulary, hashes, return_dtype=pl.UInt32).to_numpy())
         # An item without words is known by its images.
         self.contents = np.array(
             [_digest(text, [] if size else own) for text, own, size in zip(texts, images, self.lengths, strict=True)],
@@ -94,9 +94,9 @@ def _digest(text: str, images: Images) -> int:
     return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest())
 
 
-def _batches(texts: Sequence[str], images: Sequence[Images]) -> Iterator[_Texts]:
-    for start in range(0, len(texts), ITEMS_AT_ONCE):
-        yield _Texts(texts[start : start + ITEMS_AT_ONCE], images[start : start + ITEMS_AT_ONCE])
+def _batches(items: Items) -> Iterator[_Texts]:
+    for start in range(0, len(items), ITEMS_AT_ONCE):
+        yield _Texts(items.texts[start : start + ITEMS_AT_ONCE], items.images[start : start + ITEMS_AT_ONCE])
 
 
 class _Index:
@@ -128,13 +128,11 @@ class Memory:
     sketches: np.ndarray
 
     @classmethod
-    def of(
-        cls, ids: Sequence[str], texts: Sequence[str], images: Sequence[Images], labels: np.ndarray, learned: np.ndarray
-    ) -> Self:
+    def of(cls, ids: Sequence[str], items: Items, labels: np.ndarray, learned: np.ndarray) -> Self:
         """`labels` are class numbers, and `learned` is true for the items that the detector was fitted on."""
         order = np.argsort(~learned, kind="stable")
         names = [ids[item].encode() for item in order]
-        parts = ((own.contents, own.wordings(np.arange(1))[:, 0], own.sketches()) for own in _batches(texts, images))
+        parts = ((own.contents, own.wordings(np.arange(1))[:, 0], own.sketches()) for own in _batches(items))
         return cls(
             int(learned.sum()),
             np.frombuffer(b"".join(names), dtype=np.uint8),
@@ -146,9 +144,9 @@ class Memory:
     def state(self) -> State:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def recall(self, texts: Sequence[str], images: Sequence[Images]) -> list[Seen | None]:
+    def recall(self, items: Items) -> list[Seen | None]:
         """For each item, the labelled one that is most like it, if any is like it enough."""
-        return [seen for batch in _batches(texts, images) for seen in self._recall(batch)]
+        return [seen for batch in _batches(items) for seen in self._recall(batch)]
 
     def _recall(self, batch: _Texts) -> list[Seen | None]:
         queries, items = self._by_content.find(batch.contents)

@@ -1,20 +1,21 @@
 """A detector: fitted views, the members that read them, and how their answers are pooled."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pipeline.datasets.labels import FAKE
-from pipeline.detector.members import Features, Member, views_behind, with_derived
+from pipeline.detector.features import Features, views_behind, with_derived
+from pipeline.detector.members.member import Member
 from pipeline.detector.memory import Memory
-from pipeline.detector.stacking import Stack
+from pipeline.detector.stack import Stack
+from pipeline.items.classes import FAKE
+from pipeline.items.items import Items
 from pipeline.views.backbone import Runner
 from pipeline.views.pretrained import Pretrained
-from pipeline.views.view import Images, View, features_of
+from pipeline.views.view import View, features_of
 
 
 @dataclass
@@ -39,30 +40,6 @@ class Detector:
     reading: dict[str, Any] = field(default_factory=dict)  # how the training data was read
     card: dict[str, Any] = field(default_factory=dict)
     memory: Memory | None = None  # a detector of format 1 has none
-
-    @staticmethod
-    def load(path: str | Path, device: str = "auto") -> "Detector":
-        """Opens a folder such as models/demo/label, and checks that it still gives the answers it was saved with."""
-        from pipeline.detector.saving import load_detector
-
-        return load_detector(Path(path), device)
-
-    def predict(
-        self,
-        data: Any,
-        *,
-        text: str | Sequence[str] | None = None,
-        image: str | Sequence[str] | None = None,
-        images: Sequence[str | Path] | str | Path = ".",
-        explain: bool = False,
-    ) -> Any:
-        """Scores a frame, a list of texts or of dicts, or a dict of columns. pandas gives pandas, the others polars.
-
-        `text` and `image` name columns, and default to those used in training. `images` is where the files are.
-        """
-        from pipeline.detector.frames import predict_frame
-
-        return predict_frame(self, data, text, image, images, explain)
 
     @property
     def fake(self) -> int | None:
@@ -95,10 +72,8 @@ class Detector:
         routes = (("text", np.flatnonzero(~to_image)), ("image", np.flatnonzero(to_image)))
         return [(self.stacks[name], rows) for name, rows in routes if len(rows)]
 
-    def features(self, stack: Stack, texts: Sequence[str], images: Sequence[Images]) -> Features:
-        features = {
-            name: features_of(view, name, view.read(texts, images)) for name, view in self._views(stack).items()
-        }
+    def features(self, stack: Stack, items: Items) -> Features:
+        features = {name: features_of(view, name, view.read(items)) for name, view in self._views(stack).items()}
         return with_derived(features, self.inputs(stack))
 
     def _views(self, stack: Stack) -> dict[str, View]:
@@ -107,24 +82,27 @@ class Detector:
     def log_probabilities(
         self, stack: Stack, features: Features, rows: np.ndarray, without: str | None = None
     ) -> np.ndarray:
-        size = len(self.classes)
-        logs = {name: self.members[name].log_probabilities(features, rows, size, without) for name in stack.weights}
+        members = {name: self.members[name] for name in stack.weights}
+        logs = {
+            name: member.learner.log_probabilities(member.represent(features, rows, without), len(self.classes))
+            for name, member in members.items()
+        }
         return stack.log_probabilities(logs)
 
-    def assess(self, texts: Sequence[str], images: Sequence[Images]) -> Assessment:
-        has_image = np.array([bool(own) for own in images], dtype=bool)
-        probabilities = np.empty((len(texts), len(self.classes)))
-        found = Assessment(probabilities, np.zeros_like(has_image), np.zeros_like(has_image), [[] for _ in texts])
+    def assess(self, items: Items) -> Assessment:
+        has_image = items.has_image
+        probabilities = np.empty((len(items), len(self.classes)))
+        found = Assessment(probabilities, np.zeros_like(has_image), np.zeros_like(has_image), [[] for _ in items.texts])
         for stack, rows in self.route(has_image):
-            own_texts, own_images = [texts[row] for row in rows], [images[row] for row in rows]
-            features = self.features(stack, own_texts, own_images)
+            routed = items.take(rows)
+            features = self.features(stack, routed)
             probabilities[rows] = np.exp(self.log_probabilities(stack, features, np.arange(len(rows))))
             for name, view in self._views(stack).items():
                 if not found.read_text[rows].all():
-                    found.read_text[rows] |= view.understood(own_texts, features[name])
+                    found.read_text[rows] |= view.understood(routed.texts, features[name])
                 if view.column != "text":
                     found.read_image[rows] = has_image[rows]
-                for row in rows[view.cut_short(view.read(own_texts, own_images))]:
+                for row in rows[view.cut_short(view.read(routed))]:
                     found.cut_by[row].append(name)
         return found
 

@@ -3,19 +3,17 @@
 from pathlib import Path
 
 from pipeline.detector import self_check
-from pipeline.detector.card import model_card
-from pipeline.detector.members import member_from_state, require_known
+from pipeline.detector.members.registry import member_from_state, member_state
 from pipeline.detector.memory import Memory
 from pipeline.detector.model import Detector
-from pipeline.detector.stacking import Stack
+from pipeline.detector.stack import Stack
 from pipeline.errors import UserError
 from pipeline.fitted import State
 from pipeline.store.atomic import read_json, write_json, write_text
 from pipeline.store.fingerprint import fingerprint, installation
 from pipeline.store.state import load_state, save_state
 from pipeline.views.backbone import Runner
-from pipeline.views.building import view_from_state, view_state
-from pipeline.views.kinds import KINDS
+from pipeline.views.kinds import view_from_state, view_state
 from pipeline.views.pretrained import Pretrained
 from pipeline.views.runners import DirectRunner
 from pipeline.views.words import FIRST_RULES
@@ -28,6 +26,8 @@ INDEX, STATE, CARD, PACKED = "detector.json", "state.safetensors", "MODEL_CARD.m
 def _from_format_1(state: State) -> State:
     for view in state["views"].values():
         view["settings"]["word_rules"] = FIRST_RULES
+    for member in state["members"].values():
+        member["kind"] = "mvir" if "mvir" in member else "views"
     return state | {"memory": None}
 
 
@@ -39,12 +39,12 @@ def _packed(folder: Path, view: Pretrained) -> Path:
     return folder / PACKED / fingerprint([view.model_, view.revision_])[:12]
 
 
-def save_detector(detector: Detector, folder: Path, runner: Runner, pack: bool = False) -> None:
+def save_detector(detector: Detector, folder: Path, card: str, runner: Runner, pack: bool = False) -> None:
     state = {
         "format": FORMAT,
         "classes": detector.classes,
         "views": {name: view_state(view) for name, view in detector.views.items()},
-        "members": {name: member.state() for name, member in detector.members.items()},
+        "members": {name: member_state(member) for name, member in detector.members.items()},
         "stacks": {name: vars(stack) for name, stack in detector.stacks.items()},
         "threshold": detector.threshold,
         "reading": detector.reading,
@@ -59,7 +59,7 @@ def save_detector(detector: Detector, folder: Path, runner: Runner, pack: bool =
     backbones = {view.model_: view.revision_ for view in detector.backbones}
     facts = {"classes": detector.classes, "threshold": detector.threshold, "backbones": backbones}
     write_json(folder / INDEX, {"format": FORMAT} | facts | {"versions": installation()})
-    write_text(folder / CARD, model_card(detector))
+    write_text(folder / CARD, card)
 
 
 def _require_format(folder: Path) -> None:
@@ -88,8 +88,6 @@ def _current_state(folder: Path) -> State:
 
 def load_detector(folder: Path, device: str = "auto") -> Detector:
     state = _current_state(folder)
-    for view in state["views"].values():
-        require_known(view["kind"], KINDS)
     detector = Detector(
         state["classes"],
         {name: view_from_state(view) for name, view in state["views"].items()},

@@ -16,6 +16,7 @@ from PIL import Image
 from pipeline.detector.model import Detector
 from pipeline.errors import UserError
 from pipeline.fitted import State
+from pipeline.items.items import Items
 from pipeline.matrices import Ragged
 from pipeline.views.backbone import Backbone, Runner
 
@@ -49,7 +50,7 @@ def _answers(detector: Detector, texts: list[str], pixels: np.ndarray, tape: _Ta
     try:
         with tempfile.TemporaryDirectory() as folder:
             Image.fromarray(pixels).save(image := Path(folder, "image.png"))
-            return detector.assess(texts, [[image], *([] for _ in texts[1:])]).probabilities
+            return detector.assess(Items(texts, [[image], *([] for _ in texts[1:])])).probabilities
     finally:
         detector.use(tape.runner)
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from pipeline.config import Params
-from pipeline.datasets.dataset import Dataset
+from pipeline.items.dataset import Dataset
 from pipeline.store.atomic import read_json
 from pipeline.studies.results import Results, choose, results_folder
 from pipeline.studies.verdicts import NEW_STORIES, PARTS, Claim, ScoredItems, Scores, detector_verdict, differs_much

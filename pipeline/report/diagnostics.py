@@ -4,11 +4,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.metrics import confusion_matrix, precision_recall_curve
 
-from pipeline.datasets.labels import FAKE
+from pipeline.items.classes import FAKE
 from pipeline.report.analysis import TITLES, Analysis
 from pipeline.report.drawing import BLUE, GREY, panels, slanted
+from pipeline.statistics.scores import reliability
 from pipeline.studies.results import choose
-from pipeline.studies.scores import reliability
 
 # With more classes than this, their names and counts no longer fit.
 LABELLED_CLASSES = 12

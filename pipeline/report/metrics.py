@@ -6,9 +6,9 @@ from typing import Any
 import polars as pl
 
 from pipeline.report.analysis import HEADLINES, MVIR_STAGES, Analysis
+from pipeline.statistics.scores import METRICS
 from pipeline.store.atomic import write_text
 from pipeline.studies.results import SCORES, Results, choose
-from pipeline.studies.scores import METRICS
 
 DIGITS = 4
 # Each table's stages, and the column that its plot in dvc.yaml needs even when the table is empty.

@@ -4,7 +4,7 @@ from collections import Counter
 
 from pipeline import layout
 from pipeline.config import Params
-from pipeline.datasets.dataset import Dataset
+from pipeline.items.dataset import Dataset
 from pipeline.report.tables import Table
 from pipeline.store.features import load_manifest
 from pipeline.views.kinds import INPUT_KINDS

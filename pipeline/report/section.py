@@ -5,7 +5,6 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from pipeline.datasets.audit import findings
 from pipeline.report import diagnostics, paper_figures, provenance, tables
 from pipeline.report.analysis import Analysis
 from pipeline.report.answers import answers, lead
@@ -46,7 +45,7 @@ def _attention(analysis: Analysis) -> list[dict[str, Any]]:
     ]
 
 
-def dataset_section(analyses: list[Analysis], audit: dict[str, Any], figures: Path) -> str:
+def dataset_section(analyses: list[Analysis], figures: Path) -> str:
     """Also draws the figures into `figures`."""
     dataset, params, results = analyses[0].dataset, analyses[0].params, analyses[0].results
     targets = [
@@ -66,8 +65,8 @@ def dataset_section(analyses: list[Analysis], audit: dict[str, Any], figures: Pa
         "dataset.html",
         dataset=dataset,
         targets=targets,
-        audit=findings(audit),
-        alarmed=bool(audit["shortcuts"]),
+        audit=dataset.facts["findings"],
+        alarmed=bool(dataset.facts["tracked_audit"]["shortcuts"]),
         failures=failures(results),
         skipped={stage: own.skipped for stage, own in results.items() if own.skipped},
         sources=[provenance.description(dataset), provenance.models(dataset, params)],

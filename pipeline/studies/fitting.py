@@ -1,10 +1,10 @@
-"""The units that fit a classifier. They are apart from the studies so that editing a study reruns no cell."""
+"""The units that fit a learner. They are apart from the studies so that editing a study reruns no cell."""
 
 import numpy as np
 from sklearn.base import clone
 
 from pipeline.classifiers.classifier import Classifier
-from pipeline.fitted import State
+from pipeline.fitted import Learner, Rows, State
 from pipeline.matrices import Stacked
 
 
@@ -17,8 +17,8 @@ def fit_cell(
 
 
 def fit_fold(
-    classifier: Classifier,
-    features: Stacked,
+    learner: Learner,
+    features: Rows,
     rows: np.ndarray,
     labels: np.ndarray,
     groups: np.ndarray,
@@ -26,14 +26,12 @@ def fit_fold(
     classes: int,
 ) -> np.ndarray:
     """Learns from `rows`, and gives the log-probabilities of the `held` rows."""
-    return clone(classifier).fit(features[rows], labels, groups).log_probabilities(features[held], classes)
+    return clone(learner).fit(features[rows], labels, groups).log_probabilities(features[held], classes)
 
 
-def fit_final(
-    classifier: Classifier, features: Stacked, rows: np.ndarray, labels: np.ndarray, groups: np.ndarray
-) -> State:
-    return clone(classifier).fit(features[rows], labels, groups).state()
+def fit_final(learner: Learner, features: Rows, rows: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> State:
+    return clone(learner).fit(features[rows], labels, groups).state()
 
 
-def tune(classifier: Classifier, features: Stacked, rows: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> State:
-    return classifier.tuned(features[rows], labels, groups).state()
+def tune(learner: Learner, features: Rows, rows: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> State:
+    return learner.tuned(features[rows], labels, groups).state()

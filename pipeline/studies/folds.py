@@ -6,10 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from pipeline.classifiers.classifier import Classifier
 from pipeline.classifiers.groups import grouped_folds
-from pipeline.datasets.dataset import Dataset
-from pipeline.matrices import Stacked
+from pipeline.fitted import Learner
+from pipeline.items.dataset import Dataset
 from pipeline.store.fingerprint import Shared
 from pipeline.store.units import Unit
 from pipeline.studies.fitting import fit_final, fit_fold, tune
@@ -36,24 +35,24 @@ class Folds:
         """For each fold, a mask over `rows`."""
         return [self.numbers == number for number in np.unique(self.numbers)]
 
-    def _training(self, classifier: Classifier, features: Shared[Stacked], kept: np.ndarray | slice) -> dict[str, Any]:
+    def _training(self, learner: Learner, features: Shared, kept: np.ndarray | slice) -> dict[str, Any]:
         data = {"rows": self.rows[kept], "labels": self.labels[kept], "groups": self.groups[kept]}
-        return {"classifier": classifier, "features": features} | data
+        return {"learner": learner, "features": features} | data
 
-    def units(self, classifier: Classifier, features: Shared[Stacked]) -> list[Unit]:
+    def units(self, learner: Learner, features: Shared) -> list[Unit]:
         return [
             Unit(
                 fit_fold,
-                self._training(classifier, features, ~held) | {"held": self.rows[held], "classes": self.classes},
+                self._training(learner, features, ~held) | {"held": self.rows[held], "classes": self.classes},
             )
             for held in self.held_out()
         ]
 
-    def tuning_unit(self, classifier: Classifier, features: Shared[Stacked]) -> Unit:
-        return Unit(tune, self._training(classifier, features, EVERY_ROW))
+    def tuning_unit(self, learner: Learner, features: Shared) -> Unit:
+        return Unit(tune, self._training(learner, features, EVERY_ROW))
 
-    def final_unit(self, classifier: Classifier, features: Shared[Stacked]) -> Unit:
-        return Unit(fit_final, self._training(classifier, features, EVERY_ROW))
+    def final_unit(self, learner: Learner, features: Shared) -> Unit:
+        return Unit(fit_final, self._training(learner, features, EVERY_ROW))
 
     def gather(self, results: Iterator[np.ndarray]) -> np.ndarray:
         """Takes one result for each fold, and puts them in the order of `rows`."""

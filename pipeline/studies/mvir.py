@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.config import Params
-from pipeline.datasets.labels import FAKE
 from pipeline.fitted import State
+from pipeline.items.classes import FAKE
 from pipeline.store.fingerprint import Shared
 from pipeline.store.state import save_state
 from pipeline.store.units import Failure, Unit

@@ -47,7 +47,7 @@ class Probe:
 
     def _unit(self, target: str, seed: int) -> Unit:
         dataset = self.study.dataset
-        inputs = {"classifier": make_classifier("logistic", seed=seed), "features": self.features}
+        inputs = {"learner": make_classifier("logistic", seed=seed), "features": self.features}
         rows = {"rows": dataset.rows["train"], "labels": dataset.labels(target, "train"), "held": held_out(self.study)}
         return Unit(
             fit_fold, inputs | rows | {"groups": dataset.groups("train"), "classes": len(dataset.targets[target])}

@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from pipeline import layout
-from pipeline.datasets.dataset import Dataset, class_numbers
+from pipeline.items.dataset import Dataset, class_numbers
+from pipeline.statistics.scores import METRICS, all_scores
 from pipeline.store.atomic import fresh_folder, read_json
 from pipeline.store.skips import SKIPPED
-from pipeline.studies.scores import METRICS, all_scores
 
 SCORES = [f"{split}_{name}" for split in ("valid", "test") for name in METRICS]
 

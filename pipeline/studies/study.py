@@ -6,8 +6,8 @@ from typing import Any, Self
 
 from pipeline import layout
 from pipeline.config import Params
-from pipeline.datasets.dataset import Dataset
 from pipeline.executor import Executor
+from pipeline.items.dataset import Dataset
 from pipeline.matrices import Matrix, Stacked
 from pipeline.store.features import load_features
 from pipeline.store.fingerprint import Shared

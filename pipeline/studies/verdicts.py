@@ -9,9 +9,9 @@ from typing import Self
 
 import numpy as np
 
-from pipeline.datasets.dataset import Dataset
-from pipeline.studies.scores import METRICS, metric, tallies
-from pipeline.studies.significance import holm, interval, paired_test
+from pipeline.items.dataset import Dataset
+from pipeline.statistics.scores import METRICS, metric, tallies
+from pipeline.statistics.significance import holm, interval, paired_test
 
 LEVEL = 0.05
 SCORE_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1"}

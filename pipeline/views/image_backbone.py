@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pipeline.datasets.images import open_image
 from pipeline.device import Hardware
 from pipeline.errors import UserError, reason
+from pipeline.items.images import open_image
 from pipeline.matrices import Ragged
 from pipeline.views.backbone import Backbone, in_batches, local_path, revision_of, unloadable
 

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from pipeline.errors import UserError, choices
+from pipeline.fitted import State, require_known
 from pipeline.views.view import View
 
 KINDS = {
@@ -45,3 +46,11 @@ def make_view(name: str, settings: dict[str, Any], language: str) -> View:
     except ValidationError as error:
         mistake = error.errors()[0]
         raise UserError(f"view_settings.{name}.{mistake['loc'][0]}: {mistake['msg']}.") from None
+
+
+def view_state(view: View) -> State:
+    return {"kind": kind_of(view)} | view.state()
+
+
+def view_from_state(state: State) -> View:
+    return resolve_name(KINDS[require_known(state["kind"], KINDS)]).from_state(state)

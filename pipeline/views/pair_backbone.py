@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pipeline.datasets.images import open_image
 from pipeline.device import Hardware
+from pipeline.items.images import open_image
 from pipeline.matrices import Ragged
 from pipeline.views.backbone import Backbone, in_batches, unloadable
 from pipeline.views.hub import CHARACTERS_A_TOKEN, from_files, load_network, load_tokeniser

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from pipeline.errors import UserError
+from pipeline.items.items import Images
 from pipeline.matrices import Ragged, RegionSet
 from pipeline.views.backbone import Backbone, Runner, local_path, revision_of
 from pipeline.views.cleaning import clean, vocabulary
@@ -17,7 +18,7 @@ from pipeline.views.image_backbone import SIDE, ImageBackbone
 from pipeline.views.pair_backbone import PairBackbone
 from pipeline.views.runners import DirectRunner, input_key
 from pipeline.views.text_backbone import TextBackbone
-from pipeline.views.view import Images, View
+from pipeline.views.view import View
 from pipeline.views.words import WORD
 
 # Whether a backbone can read a text is judged from this many of its words.

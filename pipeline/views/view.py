@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,16 +10,10 @@ from sklearn.base import TransformerMixin
 
 from pipeline.errors import UserError, reason
 from pipeline.fitted import Fitted
+from pipeline.items.items import Items
 from pipeline.matrices import Ragged, RegionSet, squares
 from pipeline.views.cleaning import vocabulary
 from pipeline.views.words import CURRENT_RULES, WORD
-
-# One item's images: their files, or their contents.
-Images = Sequence[str | Path | bytes]
-
-
-def image_bytes(image: str | Path | bytes) -> bytes:
-    return image if isinstance(image, bytes) else Path(image).read_bytes()
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -38,11 +31,11 @@ class View(TransformerMixin, Fitted):
     def transform(self, inputs: Sequence[Any]) -> Any:
         raise NotImplementedError
 
-    def read(self, texts: Sequence[str], images: Sequence[Images]) -> Sequence[Any]:
+    def read(self, items: Items) -> Sequence[Any]:
         """The view's inputs."""
         if self.column == "post":
-            return list(zip(texts, images, strict=True))
-        return texts if self.column == "text" else images
+            return list(zip(items.texts, items.images, strict=True))
+        return items.texts if self.column == "text" else items.images
 
     def understood(self, texts: Sequence[str], features: Any) -> np.ndarray:
         """For each text, whether the view made anything of it. `features` are what `transform` gave."""

@@ -11,10 +11,10 @@ from typing import Any
 from pipeline.config import Source
 from pipeline.datasets import labels
 from pipeline.datasets.image_names import ImageFinder
-from pipeline.datasets.images import suffix_for
 from pipeline.datasets.tables.fields import EVERY, LARGEST_EXACT, Field, cell_text, flattened, leaves, unpacked
 from pipeline.datasets.tables.table import Table
 from pipeline.errors import UserError
+from pipeline.items.images import suffix_for
 
 LABEL_WORDS = re.compile(r"label|verdict|choices|class|veracity|rating|target|fake|answer", re.IGNORECASE)
 TEXT_WORDS = re.compile(r"^(full_?)?(text|body|content)$", re.IGNORECASE)

@@ -8,13 +8,14 @@ from typing import Any
 
 from pipeline.datasets import limits
 from pipeline.datasets.audit import EMPTY
-from pipeline.datasets.images import open_image
 from pipeline.datasets.readers.isot import without_dateline
 from pipeline.datasets.rows import Row
 from pipeline.detector.explaining import explain
 from pipeline.detector.memory import COPY, Seen
 from pipeline.detector.model import Assessment, Detector
 from pipeline.errors import UserError
+from pipeline.items.images import open_image
+from pipeline.items.items import Items
 from pipeline.views.cleaning import URL
 
 # Rows scored at once. It bounds memory, and has no effect on a row's result.
@@ -90,7 +91,8 @@ def score_rows(detector: Detector, rows: Sequence[Row], explained: bool = False)
             texts.append(model_text(detector, row.text))
             images.append(own)
             image_problems.append(problems)
-    found, names = detector.assess(texts, images), _probability_columns(detector)
+    items = Items(texts, images)
+    found, names = detector.assess(items), _probability_columns(detector)
     for item, (result, called) in enumerate(zip(scored, detector.decide(found.probabilities), strict=True)):
         if not (found.read_text[item] or found.read_image[item]):
             result.columns["error"] = "; ".join([UNREAD, *image_problems[item]])
@@ -99,9 +101,9 @@ def score_rows(detector: Detector, rows: Sequence[Row], explained: bool = False)
         result.columns |= {name: round(float(found.probabilities[item, number]), 6) for name, number in names.items()}
         result.columns["note"] = _note(detector, found, item, texts[item], image_problems[item])
         if explained:
-            result.columns |= explain(detector, texts[item], images[item]).columns()
+            result.columns |= explain(detector, items.take([item])).columns()
     if detector.memory:
-        for result, seen in zip(scored, detector.memory.recall(texts, images), strict=True):
+        for result, seen in zip(scored, detector.memory.recall(items), strict=True):
             if seen:
                 _name_seen(result, seen, detector.classes)
     return results

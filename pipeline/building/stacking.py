@@ -1,12 +1,10 @@
 """Weighs the members and calibrates them in one step, on their out-of-fold predictions."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logit
 
+from pipeline.detector.stack import LogProbabilities, Stack
 from pipeline.errors import UserError
 
 # Keeps the weights finite where the classes can be told apart without error.
@@ -15,37 +13,25 @@ THRESHOLDS = np.linspace(0.02, 0.98, 97)
 # Items this near a threshold, in log-odds, count partly on both sides, so that no few items decide it.
 SOFTNESS = 0.15
 
-LogProbabilities = dict[str, np.ndarray]  # by member: (items, classes)
+
+def losses(stack: Stack, logs: LogProbabilities, labels: np.ndarray) -> np.ndarray:
+    return -stack.log_probabilities(logs)[np.arange(len(labels)), labels]
 
 
-@dataclass
-class Stack:
-    """softmax(bias + the sum over members of weight * log-probabilities), with no weight below zero."""
+def fit_stack(logs: LogProbabilities, labels: np.ndarray) -> Stack:
+    members, inputs = len(logs), np.stack(list(logs.values()))
+    targets = np.eye(inputs.shape[2])[labels]
 
-    weights: dict[str, float]
-    bias: np.ndarray
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+        pooled = log_softmax(np.tensordot(point[:members], inputs, 1) + point[members:], axis=1)
+        residuals = np.exp(pooled) - targets
+        gradient = np.concatenate([np.tensordot(inputs, residuals, 2), residuals.sum(axis=0)])
+        return PENALTY * point @ point / 2 - (targets * pooled).sum(), gradient + PENALTY * point
 
-    def log_probabilities(self, logs: LogProbabilities) -> np.ndarray:
-        return log_softmax(sum(weight * logs[name] for name, weight in self.weights.items()) + self.bias, axis=1)
-
-    def losses(self, logs: LogProbabilities, labels: np.ndarray) -> np.ndarray:
-        return -self.log_probabilities(logs)[np.arange(len(labels)), labels]
-
-    @classmethod
-    def fit(cls, logs: LogProbabilities, labels: np.ndarray) -> Self:
-        members, inputs = len(logs), np.stack(list(logs.values()))
-        targets = np.eye(inputs.shape[2])[labels]
-
-        def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-            pooled = log_softmax(np.tensordot(point[:members], inputs, 1) + point[members:], axis=1)
-            residuals = np.exp(pooled) - targets
-            gradient = np.concatenate([np.tensordot(inputs, residuals, 2), residuals.sum(axis=0)])
-            return PENALTY * point @ point / 2 - (targets * pooled).sum(), gradient + PENALTY * point
-
-        start = np.concatenate([np.full(members, 1 / members), np.zeros(targets.shape[1])])
-        bounds = [(0, None)] * members + [(None, None)] * targets.shape[1]
-        point = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x
-        return cls(dict(zip(logs, point[:members].tolist(), strict=True)), point[members:])
+    start = np.concatenate([np.full(members, 1 / members), np.zeros(targets.shape[1])])
+    bounds = [(0, None)] * members + [(None, None)] * targets.shape[1]
+    point = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    return Stack(dict(zip(logs, point[:members].tolist(), strict=True)), point[members:])
 
 
 def _standard_error(values: np.ndarray, groups: np.ndarray) -> float:
@@ -56,12 +42,12 @@ def _standard_error(values: np.ndarray, groups: np.ndarray) -> float:
 def simplest_stack(logs: LogProbabilities, labels: np.ndarray, groups: np.ndarray) -> Stack:
     """`logs` runs from the simplest member to the costliest. From that end, each is dropped if the loss
     then stays within one standard error of the loss with all of them."""
-    stack = Stack.fit(logs, labels)
-    full = stack.losses(logs, labels)
+    stack = fit_stack(logs, labels)
+    full = losses(stack, logs, labels)
     for name in reversed(logs):
         if rest := {other: logs[other] for other in stack.weights if other != name}:
-            trial = Stack.fit(rest, labels)
-            extra = trial.losses(rest, labels) - full
+            trial = fit_stack(rest, labels)
+            extra = losses(trial, rest, labels) - full
             if stack.weights[name] == 0 or extra.mean() <= _standard_error(extra, groups):
                 stack = trial
     return stack

@@ -8,11 +8,10 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image
 
-from pipeline.datasets import limits
-from pipeline.datasets.tables.contents import first_bytes
 from pipeline.errors import UserError
 
-Image.MAX_IMAGE_PIXELS = limits.IMAGE_PIXELS
+MOST_PIXELS = 100_000_000
+Image.MAX_IMAGE_PIXELS = MOST_PIXELS
 # Not EPS, which Pillow would hand to an interpreter.
 FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF")
 # The side, in pixels, that the backbones read.
@@ -47,7 +46,7 @@ def open_image(source: Path | bytes, size: int = SIZE) -> Image.Image:
                 image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
             return image.convert("RGB").resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3)
     except (Image.DecompressionBombWarning, Image.DecompressionBombError):
-        raise UserError(f"over {limits.IMAGE_PIXELS:,} pixels") from None
+        raise UserError(f"over {MOST_PIXELS:,} pixels") from None
     except (OSError, ValueError, SyntaxError):
         if (source if isinstance(source, bytes) else _start(source)).startswith(HEIC_MARKS, 4):
             raise UserError("a HEIC photo, which is not read: save it as JPEG") from None
@@ -64,7 +63,8 @@ def suffix_for(data: bytes) -> str:
 
 def _start(path: Path) -> bytes:
     try:
-        return first_bytes(path)
+        with path.open("rb") as file:
+            return file.read(16)
     except OSError:
         return b""
 

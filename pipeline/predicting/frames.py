@@ -13,10 +13,10 @@ from pipeline.datasets.image_names import ImageFinder
 from pipeline.datasets.readers.cells import read_table
 from pipeline.datasets.tables.table import Table, find_column
 from pipeline.datasets.tables.typed_cells import arrow_column, arrow_type
-from pipeline.detector.columns import default_images, default_text, trained_source
 from pipeline.detector.model import Detector
-from pipeline.detector.scoring import CHUNK, result_columns, score_rows, unique_names
 from pipeline.errors import UserError
+from pipeline.predicting.columns import default_images, default_text, trained_source
+from pipeline.predicting.scoring import CHUNK, result_columns, score_rows, unique_names
 
 WHERE = "The data"
 FORMS = "Give a polars or pandas frame, a list of texts, a list of dicts, or a dict of columns."

@@ -6,15 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from pipeline import layout
-from pipeline.datasets import audit
-from pipeline.datasets.dataset import Dataset
-from pipeline.datasets.labels import FAKE
-from pipeline.datasets.shortcuts import unquoted_summary
 from pipeline.detector.model import Detector
-from pipeline.store.atomic import read_json
+from pipeline.items.classes import FAKE
+from pipeline.items.dataset import Dataset
+from pipeline.statistics.scores import METRICS, all_scores, calibration_error
 from pipeline.studies.results import Outcome
-from pipeline.studies.scores import METRICS, all_scores, calibration_error
 from pipeline.studies.verdicts import ScoredItems, detector_verdict
 
 NAMES = {"macro_f1": "Macro-F1"}
@@ -30,13 +26,6 @@ def measure(dataset: Dataset, outcome: Outcome, probabilities: np.ndarray) -> di
     return scores | {"calibration_error": calibration_error(truth, probabilities)}
 
 
-def _findings(dataset: Dataset) -> list[str]:
-    """A detector is passed around, so these quote no item's text or id, and do not say where a row was."""
-    report = audit.tracked(read_json(layout.PREPARED / dataset.name / "audit.json"))
-    shortcuts = [rule | {"summary": unquoted_summary(rule)} for rule in report["shortcuts"]]
-    return list(dict.fromkeys(audit.findings(report | {"left_out": {}, "shortcuts": shortcuts})))
-
-
 def card_facts(dataset: Dataset, outcomes: list[Outcome], probabilities: dict[str, np.ndarray]) -> dict[str, Any]:
     """`outcomes` are the detector's, and then the baseline's on the same rows."""
     target = outcomes[0].target
@@ -50,7 +39,7 @@ def card_facts(dataset: Dataset, outcomes: list[Outcome], probabilities: dict[st
         "scores": {one.cell: measure(dataset, one, probabilities[one.cell]) for one in outcomes},
         "intervals": ScoredItems.of(dataset, target).intervals(detector),
         "verdict": detector_verdict(dataset, target, detector, baseline, METRICS),
-        "findings": _findings(dataset),
+        "findings": dataset.facts["unquoted_findings"],
     }
 
 

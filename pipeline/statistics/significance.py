@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from pipeline.studies.scores import metric
+from pipeline.statistics.scores import metric
 
 RESAMPLES, AT_ONCE = 4000, 200
 

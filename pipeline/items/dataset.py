@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -10,24 +9,10 @@ import polars as pl
 
 from pipeline import layout
 from pipeline.config import Source
-from pipeline.datasets.items import Prepared
-from pipeline.datasets.readers.catalogue import reader
-from pipeline.datasets.splits import SPLITS
-from pipeline.store.atomic import read_json, write_json
+from pipeline.items.items import Items
+from pipeline.store.atomic import read_json
 
-
-def save_prepared(folder: Path, prepared: Prepared, source: Source) -> None:
-    items = prepared.items
-    items.write_parquet(folder / "items.parquet")
-    write_json(folder / "audit.json", prepared.audit)
-    facts = {
-        "domain": reader(source.reader).domain,
-        "synthetic": source.reader == "demo",
-        "split": prepared.split,
-        "targets": {target: sorted(items[target].unique()) for target in prepared.targets},
-        "source": source.model_dump(exclude_defaults=True),
-    }
-    write_json(folder / "dataset.json", facts)
+SPLITS = ("train", "valid", "test")
 
 
 def class_numbers(labels: pl.Series, classes: list[str]) -> np.ndarray:
@@ -57,6 +42,15 @@ class Dataset:
     @cached_property
     def rows(self) -> dict[str, np.ndarray]:
         return {split: np.flatnonzero(self.items["split"] == split) for split in SPLITS}
+
+    @property
+    def learned_rows(self) -> np.ndarray:
+        """Those that a detector learns from."""
+        return np.union1d(self.rows["train"], self.rows["valid"])
+
+    @cached_property
+    def contents(self) -> Items:
+        return Items(self.items["text"].to_list(), self.items["images"].to_list())
 
     @cached_property
     def has_image(self) -> np.ndarray:

@@ -2,28 +2,19 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
-from pipeline.datasets.dataset import Dataset
 from pipeline.executor import Executor
 from pipeline.fitted import State
+from pipeline.items.dataset import Dataset
 from pipeline.store.features import FITTED, save_features
 from pipeline.store.state import load_state, save_state
 from pipeline.store.units import Unit
 from pipeline.views.backbone import local_path, local_revision
-from pipeline.views.kinds import KINDS, kind_of
+from pipeline.views.cached_runner import CachedRunner
+from pipeline.views.kinds import kind_of, view_from_state, view_state
 from pipeline.views.pretrained import Pretrained
-from pipeline.views.runners import CachedRunner
 from pipeline.views.view import View, features_of
-
-
-def view_state(view: View) -> State:
-    return {"kind": kind_of(view)} | view.state()
-
-
-def view_from_state(state: State) -> View:
-    return resolve_name(KINDS[state["kind"]]).from_state(state)
 
 
 def load_view(folder: Path) -> View:
@@ -37,7 +28,7 @@ def fit_view(view: View, inputs: Sequence[Any], files: str | None) -> State:
 
 def build_view(view: View, dataset: Dataset, folder: Path, executor: Executor) -> None:
     """Fits on the training split, and stores every item's features beside the fitted view."""
-    inputs = view.read(dataset.items["text"].to_list(), dataset.items["images"].to_list())
+    inputs = view.read(dataset.contents)
     training = [inputs[row] for row in dataset.rows["train"]]
     if isinstance(view, Pretrained):
         view.runner = CachedRunner(executor)

@@ -1,0 +1,68 @@
+"""What the members' candidates are made from: every view with its features, and the studies' choices."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pipeline import layout
+from pipeline.detector import features as names
+from pipeline.detector.features import Features
+from pipeline.device import Hardware
+from pipeline.fitted import State
+from pipeline.store.features import load_features, load_manifest
+from pipeline.store.state import load_state
+from pipeline.studies.results import Results, choose, results_folder
+from pipeline.studies.study import Study
+from pipeline.views.filling import load_view
+from pipeline.views.kinds import INPUT_KINDS
+from pipeline.views.ngrams import Ngrams
+from pipeline.views.view import View
+
+
+@dataclass
+class FeatureStore:
+    """Every view that a candidate may read, with its features for every item. A dataset's targets share it."""
+
+    study: Study
+    views: dict[str, View] = field(default_factory=dict)
+    features: Features = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        dataset = self.study.dataset
+        for name in self.study.params.text_views:
+            self.views[name] = load_view(layout.view_folder(dataset.name, name))
+            self.features[name] = self.study.stored(name)
+        texts, language = dataset.contents.texts, dataset.source.language
+        runs = {
+            names.WORDS: Ngrams(language=language, unit="word"),
+            names.CHARACTERS: Ngrams(language=language, unit="character"),
+            names.SHAPES: Ngrams(language=language, unit="shape"),
+        }
+        for name, view in runs.items():
+            self.views[name] = view.fit([texts[row] for row in dataset.learned_rows])
+            self.features[name] = view.transform(texts)
+        for name, kind in zip((names.TOKENS, names.REGIONS, names.PAIRS), INPUT_KINDS, strict=True):
+            if "skipped" not in load_manifest(folder := layout.FEATURES / dataset.name / kind):
+                self.views[name], self.features[name] = load_view(folder), load_features(folder)
+        self.features = names.with_derived(self.features)
+
+
+class TargetMaterials:
+    """The `Materials` of one target."""
+
+    def __init__(self, store: FeatureStore, target: str) -> None:
+        self.study, self.target = store.study, target
+        self.params, self.views, self.features = store.study.params, store.views, store.features
+        self.train: np.ndarray = store.study.dataset.rows["train"]
+
+    @property
+    def hardware(self) -> Hardware:
+        return self.study.executor.hardware
+
+    def chosen_cell(self, *stages: str) -> dict[str, Any] | None:
+        return choose(Results.of(self.study.dataset.name, *stages).cells(self.target), self.params.choose_by)
+
+    def saved_model(self, stage: str, name: str | int | None = None) -> State | None:
+        file = results_folder(self.study.dataset.name, stage) / f"model-{name or self.target}.safetensors"
+        return load_state(file) if file.exists() else None

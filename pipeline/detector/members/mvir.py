@@ -1,0 +1,131 @@
+"""MViR, on its own or correcting the probe."""
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from pipeline.classifiers.classifier import Classifier
+from pipeline.classifiers.groups import grouped_folds
+from pipeline.classifiers.logistic import Logistic
+from pipeline.detector.features import REGIONS, TOKENS, Features
+from pipeline.detector.members import views
+from pipeline.detector.members.member import Materials, Member
+from pipeline.detector.members.views import ViewMember
+from pipeline.device import Hardware
+from pipeline.fitted import Fitted, State
+from pipeline.matrices import Stacked
+from pipeline.progress import progress
+
+# These import torch, which a run without MViR need not wait for.
+if TYPE_CHECKING:
+    from pipeline.mvir.model import MViR
+    from pipeline.mvir.posts import Posts
+
+PROBE_FOLDS = 5
+
+
+@dataclass
+class PostRows:
+    """Some rows of the posts, with what the probe reads of them. With no posts, the probe answers alone."""
+
+    posts: "Posts | None"
+    rows: np.ndarray
+    pooled: Stacked | None
+
+    def __getitem__(self, rows: np.ndarray) -> "PostRows":
+        return PostRows(self.posts, self.rows[rows], None if self.pooled is None else self.pooled[rows])
+
+
+@dataclass(eq=False, repr=False)
+class MvirLearner(Fitted):
+    model: "MViR"
+    probe: Classifier | None
+    hardware: Hardware = field(default_factory=Hardware)
+
+    def tuned(self, features: PostRows, labels: np.ndarray, groups: np.ndarray) -> Self:
+        if not (self.probe and features.pooled):
+            return self
+        return replace(self, probe=self.probe.tuned(features.pooled, labels, groups))
+
+    def fit(self, features: PostRows, labels: np.ndarray, groups: np.ndarray) -> Self:
+        assert features.posts is not None
+        prior = None
+        if self.probe and features.pooled:
+            # MViR learns what the probe gets wrong on items that it has not seen.
+            prior, pooled = np.zeros((len(features.posts.tokens), self.model.classes)), features.pooled
+            folds = grouped_folds(labels, groups, PROBE_FOLDS, self.model.seed)
+            for held in (folds == number for number in np.unique(folds)):
+                fitted = clone(self.probe).fit(pooled[~held], labels[~held], groups[~held])
+                prior[features.rows[held]] = fitted.log_probabilities(pooled[held], self.model.classes)
+            self.probe.fit(pooled, labels, groups)
+        with progress("MViR", self.model.epochs, "epoch") as bar:
+            self.model.fit(
+                features.posts, features.rows, labels, prior=prior, hardware=self.hardware, on_epoch=bar.update
+            )
+        return self
+
+    def log_probabilities(self, features: PostRows, classes: int) -> np.ndarray:
+        answers = np.zeros((len(features.rows), classes))
+        if self.probe and features.pooled:
+            answers = self.probe.log_probabilities(features.pooled, classes)
+        if features.posts is None:
+            return answers
+        prior = np.zeros((len(features.posts.tokens), classes))
+        prior[features.rows] = answers
+        return self.model.log_probabilities(features.posts, features.rows, prior, self.hardware.device)
+
+    def state(self) -> State:
+        return {"mvir": self.model.state(), "probe": self.probe and self.probe.state(), **vars(self.hardware)}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        from pipeline.mvir.model import MViR
+
+        probe = state["probe"] and Logistic.from_state(state["probe"])
+        return cls(MViR.from_state(state["mvir"]), probe, Hardware(state["device"], state["precision"]))
+
+
+@dataclass
+class MvirMember(Member):
+    single_threaded: ClassVar[bool] = False
+
+    learner: MvirLearner
+    probe: ViewMember | None = None  # it represents the items for the learner's probe
+
+    @classmethod
+    def candidates(cls, materials: Materials) -> dict[str, Self]:
+        """Set to run for as many epochs as validation chose in its own stage."""
+        if not (state := materials.saved_model("mvir")):
+            return {}
+        from pipeline.mvir.model import MViR
+
+        model = MViR(**state["settings"] | {"epochs": state["learned"]["epoch_"]})
+        probe = views.probe(materials) if materials.params.mvir.residual else None
+        return {"mvir": cls(MvirLearner(model, probe.learner if probe else None, materials.hardware), probe)}
+
+    @property
+    def inputs(self) -> list[str]:
+        return [TOKENS, REGIONS, *(self.probe.inputs if self.probe else [])]
+
+    def represent(self, features: Features, rows: np.ndarray, without: str | None = None) -> PostRows:
+        from pipeline.mvir.posts import Posts
+
+        # MViR reads its two inputs as one, so it cannot be asked without either.
+        posts = None if without == REGIONS else Posts(features[TOKENS], features[REGIONS])
+        return PostRows(posts, rows, self.probe.represent(features, rows, without) if self.probe else None)
+
+    def describe(self) -> str:
+        return f"MViR with {self.learner.model.views} views" + (", correcting the probe" if self.probe else "")
+
+    def state(self) -> State:
+        probe = self.probe and self.learner.probe and self.probe.with_learner(self.learner.probe).state()
+        return {"mvir": self.learner.model.state(), "probe": probe}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        from pipeline.mvir.model import MViR
+
+        probe = ViewMember.from_state(state["probe"]) if state["probe"] else None
+        return cls(MvirLearner(MViR.from_state(state["mvir"]), probe.learner if probe else None), probe)

@@ -1,0 +1,1 @@
+"""Items as everything after `prepare` receives them, whatever files they came from."""

@@ -1,0 +1,3 @@
+"""The two classes that Veriview knows the meaning of."""
+
+FAKE, REAL = "fake", "real"

@@ -1,0 +1,1 @@
+"""From a user's table or frame to a result for each row."""
