@@ -14,7 +14,7 @@ stages:
     # Every parameter but those that say where a run happens.
     params: [datasets, sources, keep_dateline, split_seed, seeds, choose_by, text_views, view_settings, scaling,
              autoencoders, training, grid, subsets, single_views, references, views, tokens, regions, mvir,
-             mvir_studies, pairs, detector, compute.precision]
+             mvir_studies, pairs, tuning, detector, compute.precision]
     outs:
     # Not cached, so that DVC runs this stage and never restores it.
     - data/prepared/checked.txt: {cache: false}
@@ -139,10 +139,10 @@ stages:
       deps: ["data/prepared/${item}", "data/features/${item}/views", "data/features/${item}/tokens",
              "data/features/${item}/regions", "data/features/${item}/pairs", "data/results/${item}/single_views",
              "data/results/${item}/grid", "data/results/${item}/mvir", stages/detector.py, pipeline/autoencoders,
-             pipeline/classifiers, pipeline/items, pipeline/building, pipeline/detector, pipeline/mvir, pipeline/store,
+             pipeline/classifiers, pipeline/items, pipeline/building, pipeline/detector, pipeline/tuning, pipeline/mvir, pipeline/store,
              pipeline/studies, pipeline/statistics, pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py,
              pipeline/matrices.py]
-      params: [detector, seeds, choose_by, text_views, autoencoders, scaling, grid.recipe, mvir.residual,
+      params: [detector, tuning, seeds, choose_by, text_views, autoencoders, scaling, grid.recipe, mvir.residual,
                keep_dateline, compute.precision]
       outs: ["models/${item}", "data/results/${item}/detector"]
 

@@ -108,6 +108,7 @@ mvir:
   learning_rate: 0.0001
   standardise: true
   residual: false
+  tuned_layers: 0
 mvir_studies:
   ablations:
     enabled: true
@@ -125,11 +126,23 @@ pairs:
     en: google/siglip-base-patch16-224
     other: google/siglip2-base-patch16-224
 
+# For the detector: a few layers of this view's model are trained, on tokens that are cached below them.
+tuning:
+  enabled: false
+  view: roberta
+  from_layer: null
+  layers: 4
+  epochs: 2
+  batch_size: 32
+  learning_rate: 0.0001
+
 detector:
   model: auto
   folds: 5
   min_recall: null
   min_precision: null
+  cascade: true
+  ignore_style: false
   refit_on_all: false
   pack_backbones: false
 

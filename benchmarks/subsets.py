@@ -21,7 +21,7 @@ def run(study: Study) -> Iterator[Row]:
     labels = {split: study.dataset.labels("label", split) for split in ("train", "valid")}
 
     def latents(units: list[Unit]) -> list[dict[str, np.ndarray]]:
-        return [result["latents"] for _, result in study.executor.compute(units, light=True)]
+        return [result["latents"] for _, result in study.executor.compute(units, single_threaded=True)]
 
     def shared() -> list[dict[str, np.ndarray]]:
         models = SubsetModels(study)

@@ -65,6 +65,8 @@ class Source(Section):
     real: list[str] = []
     ignore: list[str] = []
     image: Columns = []
+    column: list[str] = []  # metadata that the detector may read
+    slice: list[str] = []  # columns that only divide the scores
     id: str | None = None
     split: str | None = None
     group: str | None = None
@@ -142,6 +144,7 @@ class Mvir(Switch):
     learning_rate: PositiveFloat
     standardise: bool
     residual: bool
+    tuned_layers: NonNegativeInt
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -160,11 +163,22 @@ class MvirStudies(Section):
     views: Sweep
 
 
+class Tuning(Switch):
+    view: str
+    from_layer: PositiveInt | None
+    layers: PositiveInt
+    epochs: PositiveInt
+    batch_size: PositiveInt
+    learning_rate: PositiveFloat
+
+
 class Detector(Section):
     model: str
     folds: Annotated[int, Field(ge=2)]
     min_recall: Annotated[float, Field(gt=0, le=1)] | None
     min_precision: Annotated[float, Field(gt=0, le=1)] | None
+    cascade: bool
+    ignore_style: bool
     refit_on_all: bool
     pack_backbones: bool
 
@@ -176,7 +190,7 @@ class Detector(Section):
 
 
 class Compute(Section):
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     workers: NonNegativeInt = 0
     threads: NonNegativeInt = 0
@@ -207,6 +221,7 @@ class Params(Section):
     pairs: Pairs = Pairs(enabled=False, model={})
     mvir: Mvir
     mvir_studies: MvirStudies
+    tuning: Tuning
     detector: Detector
     compute: Compute
 

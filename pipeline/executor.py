@@ -18,12 +18,12 @@ from pipeline.store.units import Failure, Unit, UnitCache, call
 if TYPE_CHECKING:
     from pipeline.cluster import Cluster
 
-# Fewer light units than this finish sooner than worker processes start.
+# Fewer single-threaded units than this finish sooner than worker processes start.
 POOL_FROM = 8
 
 
 class Executor:
-    """Light units run side by side on one thread each. The others take `compute.threads` each."""
+    """Single-threaded units run side by side. The others take `compute.threads` each."""
 
     def __init__(self, compute: Compute | None = None, work: Path | None = None) -> None:
         self.settings = compute or Compute()
@@ -45,10 +45,10 @@ class Executor:
         return self.cluster.hardware if self.cluster else detect(self.settings.device, self.settings.precision)
 
     def compute(
-        self, units: Iterable[Unit], *, light: bool = False, tolerant: bool = False, pool: bool = False
+        self, units: Iterable[Unit], *, single_threaded: bool = False, tolerant: bool = False, pool: bool = False
     ) -> Iterator[tuple[int, Any]]:
         """Each unit's position and result, as it finishes. If `tolerant`, an exception becomes a Failure."""
-        threads = 1 if light else self.settings.threads
+        threads = 1 if single_threaded else self.settings.threads
         if self.cluster:
             yield from self.cluster.compute(units, threads, tolerant)
         elif not pool:
@@ -73,14 +73,16 @@ class Executor:
         return list({unit.key: unit for unit in units if not self.cache.path(unit).exists()}.values())
 
     def fill(
-        self, units: Sequence[Unit], title: str, *, light: bool = False, tolerant: bool = False
+        self, units: Sequence[Unit], title: str, *, single_threaded: bool = False, tolerant: bool = False
     ) -> dict[str, Failure]:
         """Computes the units that the cache lacks. Returns the failures, by their unit's key."""
         missing, failures = self.missing(units), {}
         if missing:
-            pool = light and len(missing) >= POOL_FROM
+            pool = single_threaded and len(missing) >= POOL_FROM
             with progress(title, len(missing)) as bar:
-                for position, result in self.compute(missing, light=light, tolerant=tolerant, pool=pool):
+                for position, result in self.compute(
+                    missing, single_threaded=single_threaded, tolerant=tolerant, pool=pool
+                ):
                     if isinstance(result, Failure):
                         failures[missing[position].key] = result
                     else:
@@ -89,13 +91,15 @@ class Executor:
                     bar.update()
         return failures
 
-    def run(self, units: Sequence[Unit], title: str, *, light: bool = False, tolerant: bool = False) -> Iterator[Any]:
+    def run(
+        self, units: Sequence[Unit], title: str, *, single_threaded: bool = False, tolerant: bool = False
+    ) -> Iterator[Any]:
         """The results in order, holding only one at a time."""
-        failures = self.fill(units, title, light=light, tolerant=tolerant)
+        failures = self.fill(units, title, single_threaded=single_threaded, tolerant=tolerant)
         for unit in units:
             result = failures.get(unit.key) or self.cache.get(unit)
             if result is None:  # damaged, or deleted meanwhile
-                ((_, result),) = self.compute([unit], light=light, tolerant=tolerant)
+                ((_, result),) = self.compute([unit], single_threaded=single_threaded, tolerant=tolerant)
                 if not isinstance(result, Failure):
                     self.cache.put(unit, result)
             yield result

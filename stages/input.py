@@ -23,7 +23,8 @@ def main(params: Params, name: str, kind: str) -> None:
     from pipeline.executor import Executor
     from pipeline.items.dataset import Dataset
     from pipeline.views.filling import build_view
-    from pipeline.views.pretrained import Pairs, Regions, Tokens
+    from pipeline.views.pretrained import Tokens
+    from pipeline.views.pretrained_images import Pairs, Regions
 
     dataset = Dataset.load(name)
     source, max_images = dataset.source, params.regions.max_images

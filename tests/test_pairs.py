@@ -7,7 +7,7 @@ from workspaces import FILLER, SMALL_TEXT_MODEL, tiny_pair_model
 
 from pipeline.detector.features import MATCH, PAIRS, with_derived
 from pipeline.errors import UserError
-from pipeline.views.pretrained import Pairs
+from pipeline.views.pretrained_images import Pairs
 from pipeline.views.runners import DirectRunner
 
 

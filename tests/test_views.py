@@ -28,7 +28,8 @@ from pipeline.views.filling import view_from_state, view_state
 from pipeline.views.glove import cooccurrences, factorise
 from pipeline.views.kinds import make_view
 from pipeline.views.ngrams import Ngrams
-from pipeline.views.pretrained import LanguageModel, Regions, Tokens
+from pipeline.views.pretrained import LanguageModel, Tokens
+from pipeline.views.pretrained_images import Regions
 from pipeline.views.runners import DirectRunner
 from pipeline.views.scaling import Scaler
 from pipeline.views.text_backbone import TextBackbone

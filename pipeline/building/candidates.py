@@ -29,7 +29,9 @@ class Candidates:
         results: dict[str, Iterator] = {}
         for single_threaded in (True, False):
             names = [name for name in units if self.members[name].single_threaded == single_threaded]
-            stream = self.executor.run([unit for name in names for unit in units[name]], title, light=single_threaded)
+            stream = self.executor.run(
+                [unit for name in names for unit in units[name]], title, single_threaded=single_threaded
+            )
             results |= dict.fromkeys(names, stream)
         return results
 

@@ -11,7 +11,7 @@ from pipeline.datasets.readers.cells import ROLES
 from pipeline.errors import UserError
 from pipeline.views.cleaning import is_known
 
-COLUMN_FLAGS = ("text", "label", "image", *ROLES, "sheet")
+COLUMN_FLAGS = ("text", "label", "image", "column", "slice", *ROLES, "sheet")
 LABEL_FLAGS = ("fake", "real", "ignore")
 
 

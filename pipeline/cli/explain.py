@@ -19,7 +19,7 @@ def run(arguments: Namespace) -> None:
         raise UserError(f"There is no file {arguments.image}. Check the path.")
     if arguments.output and (arguments.output.exists() or arguments.output.suffix.lower() != ".png"):
         raise UserError(f"{arguments.output} must be a new file whose name ends in .png.")
-    detector = load_detector(arguments.model)
+    detector = load_detector(arguments.model, arguments.device)
     row = Row(
         "", join_text([arguments.text]), images={arguments.image.name: arguments.image} if arguments.image else {}
     )

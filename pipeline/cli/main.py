@@ -6,6 +6,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 from pipeline.errors import without_traceback
 from pipeline.startup import start_and_stop_quickly
@@ -47,6 +48,10 @@ def _add(parser: ArgumentParser) -> None:
     parser.add_argument("--language", metavar="CODE", help="the language of the texts (default: en)")
     parser.add_argument("--no-fake", action="store_true", help="keep the labels as they are: no class is fake")
     _table_flags(parser)
+    metadata = parser.add_argument_group("metadata", "Scores are given for each value of these columns.")
+    many: dict[str, Any] = {"metavar": "COL", "action": "append", "default": []}
+    metadata.add_argument("--column", help="a column that the detector may read; repeatable", **many)
+    metadata.add_argument("--slice", help="a column that it may not read; repeatable", **many)
     splits = parser.add_argument_group("splitting", "By default 30% is test, and 15% of the rest is valid.")
     splits.add_argument("--valid", metavar="FILE", type=Path, help="the validation rows")
     splits.add_argument("--test", metavar="FILE", type=Path, help="the test rows")
@@ -62,6 +67,7 @@ def _predict(parser: ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace OUT if it exists")
     parser.add_argument("--top", metavar="N", type=int, help="keep the N likeliest fakes, ranked")
     parser.add_argument("--explain", action="store_true", help="add each view's share and the weightiest words")
+    _device(parser)
     _table_flags(parser)
 
 
@@ -70,6 +76,18 @@ def _explain(parser: ArgumentParser) -> None:
     parser.add_argument("text", metavar="TEXT")
     parser.add_argument("image", metavar="IMAGE", nargs="?", type=Path)
     parser.add_argument("-o", "--output", metavar="PNG", type=Path, help="where to draw MViR's attention")
+    _device(parser)
+
+
+def _serve(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", type=Path, help="a detector, such as models/demo/label")
+    parser.add_argument("--host", default="127.0.0.1", help="any but a loopback address needs VERIVIEW_TOKEN")
+    parser.add_argument("--port", type=int, default=8000)
+    _device(parser)
+
+
+def _device(parser: ArgumentParser) -> None:
+    parser.add_argument("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
 
 
 def _parser() -> ArgumentParser:
@@ -87,6 +105,7 @@ def _parser() -> ArgumentParser:
     command("clean", "delete what .work/ no longer needs").add_argument(
         "--backbones", action="store_true", help="delete unused backbone output too, which is slow to compute again"
     )
+    _serve(command("serve", "score items over HTTP"))
     command("upgrade", "bring this workspace's code up to the installed release, keeping your edits")
     return parser
 

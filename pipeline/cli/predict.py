@@ -34,7 +34,7 @@ NO_MEMORY = (
 def run(arguments: Namespace) -> None:
     output: Path | None = arguments.output
     _check(arguments)
-    detector = load_detector(arguments.model)
+    detector = load_detector(arguments.model, arguments.device)
     if arguments.top and detector.fake is None:
         raise UserError(f"--top ranks by the probability of fake, and {arguments.model} has no such class.")
     source = source_for(detector, arguments)

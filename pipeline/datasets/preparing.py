@@ -20,6 +20,7 @@ from pipeline.datasets.readers.catalogue import reader
 from pipeline.datasets.rows import Reading, Row
 from pipeline.datasets.splits import LEAST_ROWS, SPLITS, Draw
 from pipeline.errors import UserError
+from pipeline.items.dataset import METADATA
 
 
 @dataclass
@@ -66,6 +67,7 @@ def prepare(reading: Reading, seed: int, *, appended: bool = False) -> Prepared:
             "group": placed.groups,
             **{target: [row.labels[target] for row in kept] for target in targets},
             "image_hashes": pl.Series(digests, dtype=pl.List(str)),
+            **{METADATA + name: _cells(kept, name) for name in (*source.column, *source.slice)},
             "copies": links.joined(),
             "story": placed.stories,
             **links.kinds,
@@ -88,6 +90,10 @@ def prepare(reading: Reading, seed: int, *, appended: bool = False) -> Prepared:
         [(row, old) for row, old in identities.overwritten if row.batch == last],
         next(iter(named), None) if source.image and not any(named.values()) else None,
     )
+
+
+def _cells(rows: list[Row], column: str) -> pl.Series:
+    return pl.Series([row.columns.get(column, []) for row in rows], dtype=pl.List(str))
 
 
 def _check_rows(rows: list[Row], images: ImageFacts) -> None:

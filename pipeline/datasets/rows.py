@@ -20,6 +20,7 @@ class Row:
     group: str = ""
     date: str = ""
     votes: list[str] = field(default_factory=list)  # a table's tidy labels, before they become a class
+    columns: dict[str, list[str]] = field(default_factory=dict)  # the values of each column and slice
     batch: int = 0  # which `add` brought it
     problem: str | None = None  # why it is left out
 

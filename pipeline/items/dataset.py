@@ -13,6 +13,8 @@ from pipeline.items.items import Items
 from pipeline.store.atomic import read_json
 
 SPLITS = ("train", "valid", "test")
+# Before a column's or slice's name in the item table, so that it can be called anything.
+METADATA = "metadata:"
 
 
 def class_numbers(labels: pl.Series, classes: list[str]) -> np.ndarray:
@@ -50,7 +52,14 @@ class Dataset:
 
     @cached_property
     def contents(self) -> Items:
-        return Items(self.items["text"].to_list(), self.items["images"].to_list())
+        """What a detector may read."""
+        columns = {name: self.slices[name].to_list() for name in self.source.column}
+        return Items(self.items["text"].to_list(), self.items["images"].to_list(), columns)
+
+    @cached_property
+    def slices(self) -> dict[str, pl.Series]:
+        """Every column and slice. A cell is a list of values, which is empty if it is blank."""
+        return {name: self.items[METADATA + name] for name in dict.fromkeys([*self.source.column, *self.source.slice])}
 
     @cached_property
     def has_image(self) -> np.ndarray:

@@ -47,7 +47,9 @@ def classify(
             data = {"features": one.features, "labels": labels[target], "groups": groups}
             units.append(Unit(fit_cell, {"classifier": classifier} | data))
             waiting.append(outcome)
-    for outcome, result in zip(waiting, study.executor.run(units, title, light=True, tolerant=True), strict=True):
+    for outcome, result in zip(
+        waiting, study.executor.run(units, title, single_threaded=True, tolerant=True), strict=True
+    ):
         if isinstance(result, Failure):
             outcome.error = result.reason
         else:

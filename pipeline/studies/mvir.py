@@ -51,7 +51,7 @@ def _deciding_class(classes: list[str], decision: str) -> int | None:
 
 
 def _settings(params: Params, classes: list[str], decision: str = "fake", **changes: Any) -> dict[str, Any]:
-    usual = params.mvir.model_dump(exclude={"enabled", "residual"}) | {"views": params.views}
+    usual = params.mvir.model_dump(exclude={"enabled", "residual", "tuned_layers"}) | {"views": params.views}
     return usual | {"classes": len(classes), "deciding_class": _deciding_class(classes, decision)} | changes
 
 

@@ -54,7 +54,7 @@ class Probe:
         )
 
     def outcome(self, target: str, seed: int) -> Outcome:
-        (log_probabilities,) = self.study.executor.run([self._unit(target, seed)], "Probe", light=True)
+        (log_probabilities,) = self.study.executor.run([self._unit(target, seed)], "Probe", single_threaded=True)
         return Outcome(target, seed, "probe", predicted=predictions(self.study, log_probabilities))
 
     def prior(self, target: str, seed: int) -> np.ndarray:
@@ -62,7 +62,7 @@ class Probe:
         dataset = self.study.dataset
         folds = Folds.of(dataset, target, dataset.rows["train"], FOLDS, seed)
         units = [*folds.units(make_classifier("logistic", seed=seed), self.features), self._unit(target, seed)]
-        results = self.study.executor.run(units, "Probe", light=True)
+        results = self.study.executor.run(units, "Probe", single_threaded=True)
         log_probabilities = np.empty((len(dataset.items), folds.classes))
         log_probabilities[folds.rows] = folds.gather(results)
         log_probabilities[held_out(self.study)] = next(results)

@@ -16,10 +16,10 @@ KINDS = {
     "fasttext": "pipeline.views.word_vectors:FastText",
     "glove": "pipeline.views.glove:GloVe",
     "language_model": "pipeline.views.pretrained:LanguageModel",
-    "image": "pipeline.views.pretrained:PooledImage",
+    "image": "pipeline.views.pretrained_images:PooledImage",
     "tokens": "pipeline.views.pretrained:Tokens",
-    "regions": "pipeline.views.pretrained:Regions",
-    "pairs": "pipeline.views.pretrained:Pairs",
+    "regions": "pipeline.views.pretrained_images:Regions",
+    "pairs": "pipeline.views.pretrained_images:Pairs",
 }
 # These have a section of their own in params.yaml, and cannot be among `text_views`.
 INPUT_KINDS = ("tokens", "regions", "pairs")

@@ -67,6 +67,11 @@ def as_name(values: list[Any]) -> str:
     return name[:-2] if name.endswith(".0") and name[:-2].isdecimal() else name
 
 
+def as_values(values: list[Any]) -> list[str]:
+    """A cell of metadata, without its blanks."""
+    return list(dict.fromkeys(filter(None, (as_name([value]) for value in flattened(map(unpacked, values))))))
+
+
 def named_labels(source: Source) -> set[str | None]:
     return {labels.tidy(value) for value in (*source.fake, *source.real, *source.ignore)}
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from pipeline.config import Params
+from pipeline.config import Params, Source
 from pipeline.detector.features import Features
 from pipeline.device import Hardware
 from pipeline.fitted import Learner, Rows, State
@@ -18,12 +18,16 @@ class Materials(Protocol):
     """What the feature store and the studies hold for one target."""
 
     params: Params
+    source: Source
     views: dict[str, View]
     features: Features  # of every item
     train: np.ndarray  # the rows to fit on whatever sees no label, such as a scaler
 
     @property
     def hardware(self) -> Hardware: ...
+
+    def add_view(self, name: str, view: View) -> None:
+        """Fits a view that the store lacks on the detector's rows, and gives every item its features."""
 
     def chosen_cell(self, *stages: str) -> dict[str, Any] | None:
         """The row that validation prefers among these stages' results."""
