@@ -65,7 +65,9 @@ def _predict(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", type=Path, help="CSV, TSV, xlsx, Parquet or JSON Lines")
     parser.add_argument("-o", "--output", metavar="OUT", type=Path, help="a new file (default: CSV on the screen)")
     parser.add_argument("--overwrite", action="store_true", help="replace OUT if it exists")
-    parser.add_argument("--top", metavar="N", type=int, help="keep the N likeliest fakes, ranked")
+    shortlist = parser.add_mutually_exclusive_group()
+    shortlist.add_argument("--top", metavar="N", type=int, help="keep the N likeliest fakes, ranked")
+    shortlist.add_argument("--ask", metavar="N", type=int, help="keep the N rows that are most worth labelling next")
     parser.add_argument("--explain", action="store_true", help="add each view's share and the weightiest words")
     _device(parser)
     _table_flags(parser)
@@ -75,6 +77,9 @@ def _explain(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", type=Path, help="a detector, such as models/demo/label")
     parser.add_argument("text", metavar="TEXT")
     parser.add_argument("image", metavar="IMAGE", nargs="?", type=Path)
+    parser.add_argument(
+        "--column", metavar="NAME=VALUE", action="append", default=[], help="the item's metadata; repeatable"
+    )
     parser.add_argument("-o", "--output", metavar="PNG", type=Path, help="where to draw MViR's attention")
     _device(parser)
 
