@@ -4,14 +4,15 @@ from argparse import Namespace
 from itertools import count
 from pathlib import Path
 
+from pipeline.datasets.readers.values import as_values
 from pipeline.datasets.rows import Row, join_text
 from pipeline.detector.explaining import explain
 from pipeline.detector.members.mvir import MvirMember
 from pipeline.detector.model import Detector
 from pipeline.detector.saving import load_detector
-from pipeline.errors import UserError
+from pipeline.errors import UserError, choices
 from pipeline.items.items import Items
-from pipeline.predicting.scoring import model_text, score_rows, usable_images
+from pipeline.predicting.scoring import items_of, score_rows, usable_images
 
 
 def run(arguments: Namespace) -> None:
@@ -20,14 +21,13 @@ def run(arguments: Namespace) -> None:
     if arguments.output and (arguments.output.exists() or arguments.output.suffix.lower() != ".png"):
         raise UserError(f"{arguments.output} must be a new file whose name ends in .png.")
     detector = load_detector(arguments.model, arguments.device)
-    row = Row(
-        "", join_text([arguments.text]), images={arguments.image.name: arguments.image} if arguments.image else {}
-    )
+    images = {arguments.image.name: arguments.image} if arguments.image else {}
+    row = Row("", join_text([arguments.text]), images=images, columns=_columns(detector, arguments.column))
     result = score_rows(detector, [row])[0].columns
     if result["error"]:
         raise UserError(f"The item cannot be scored: {result['error']}.")
     print("\n".join(f"{name}: {value}" for name, value in result.items() if value is not None))
-    item = Items([model_text(detector, row.text)], [usable_images(detector, row)[0]])
+    item = items_of(detector, [row], [usable_images(detector, row)[0]])
     why = explain(detector, item)
     print(f"\nEach view's share in the decision (+ speaks for {result['prediction']!r}, - against):")
     print("\n".join(f"  {share:+5.0%}  {name}" for name, share in why.shares.items()))
@@ -37,9 +37,24 @@ def run(arguments: Namespace) -> None:
         _show_attention(detector, item, arguments.output)
 
 
+def _columns(detector: Detector, flags: list[str]) -> dict[str, list[str]]:
+    """Each value is read as a table's cell is."""
+    given: dict[str, list[str]] = {}
+    for flag in flags:
+        name, equals, value = flag.partition("=")
+        if not equals:
+            raise UserError(f"--column is {flag!r}. Write it as NAME=VALUE.")
+        if name not in detector.columns:
+            advice = choices(name, detector.columns) if detector.columns else "It reads none."
+            raise UserError(f"This detector does not read a column {name!r}. {advice}")
+        given.setdefault(name, []).append(value)
+    return {name: as_values(values) for name, values in given.items()}
+
+
 def _show_attention(detector: Detector, item: Items, output: Path | None) -> None:
     stack = detector.stacks.get("image", detector.stacks["text"])
-    network = next((own for name in stack.weights if isinstance(own := detector.members[name], MvirMember)), None)
+    members = (detector.members[name] for name in stack.weights)
+    network = next((member for member in members if isinstance(member, MvirMember)), None)
     if not network or not item.images[0]:
         print("\nMViR had no part in this score, so there is no picture of its attention.")
         return

@@ -21,6 +21,7 @@ from pipeline.datasets.tables.typed_cells import arrow_type
 from pipeline.detector.model import Detector
 from pipeline.detector.saving import load_detector
 from pipeline.errors import UserError
+from pipeline.predicting.columns import absent_columns
 from pipeline.predicting.scoring import CHUNK, Result, result_columns, score_rows, unique_names
 from pipeline.progress import progress
 from pipeline.store.atomic import replacing
@@ -52,7 +53,12 @@ def run(arguments: Namespace) -> None:
             write(draft, schema, scorer.rows())
     else:
         write(None, schema, scorer.rows())
-    lines = [*table.notes, *idle_flags(detector, source, arguments), *scorer.summary()]
+    lines = [
+        *table.notes,
+        *absent_columns(detector, source),
+        *idle_flags(detector, source, arguments),
+        *scorer.summary(),
+    ]
     print("\n".join(lines), file=sys.stdout if output else sys.stderr)
 
 

@@ -11,7 +11,7 @@ from pipeline.config import Source
 from pipeline.datasets import labels
 from pipeline.datasets.tables.table import Table, cell_text
 from pipeline.detector.model import Detector
-from pipeline.predicting.columns import default_images, default_labels, default_text, trained_source
+from pipeline.predicting.columns import default_images, default_labels, default_text, present_columns, trained_source
 
 SAMPLE_ROWS = 50
 
@@ -21,8 +21,9 @@ def source_for(detector: Detector, arguments: Namespace) -> Source:
     options = {"sheet": arguments.sheet, "encoding": arguments.encoding, "language": trained.language}
     if not arguments.text and _has_numbered_layout(arguments.file, trained, options):
         columns = trained.model_dump(include={"text", "label", "image"})
+        columns["column"] = [name for name in detector.columns if name.isdecimal()]
     else:
-        columns = _named_columns(arguments, trained, detector.card["target"], options)
+        columns = _named_columns(detector, arguments, options)
     columns |= {flag: value for flag in ("label", "image", "id") if (value := getattr(arguments, flag))}
     return Source(**columns, **options)
 
@@ -52,7 +53,8 @@ def _has_numbered_layout(path: Path, trained: Source, options: dict[str, Any]) -
     return known > 0.9 * len(values) or not any(values)
 
 
-def _named_columns(arguments: Namespace, trained: Source, target: str, options: dict[str, Any]) -> dict[str, Any]:
+def _named_columns(detector: Detector, arguments: Namespace, options: dict[str, Any]) -> dict[str, Any]:
+    trained = trained_source(detector)
     likely = arguments.text or [name for name in (*trained.text, "text") if not name.isdecimal()]
     wanted = [*likely, *arguments.label]
     table = Table(arguments.file, wanted, required=False, **options)
@@ -61,4 +63,9 @@ def _named_columns(arguments: Namespace, trained: Source, target: str, options: 
         # In a sheet, a lone column that is not called text has no header: its first line is an item.
         text = text if table.has("text") else ["1"]
         print(f"Reading the text from column {text[0]!r}.", file=sys.stderr)
-    return {"text": text, "label": default_labels(trained, target, table), "image": default_images(trained, table)}
+    return {
+        "text": text,
+        "label": default_labels(trained, detector.card["target"], table),
+        "image": default_images(trained, table),
+        "column": present_columns(detector, table),
+    }

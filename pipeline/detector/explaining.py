@@ -22,7 +22,7 @@ SHOWN_AS = {REGIONS: "MViR", POOLED_IMAGE: "image", PAIRED_IMAGE: "image", AGREE
 class Explanation:
     """Weights are changes in the log-odds of the predicted class. Above zero speaks for it."""
 
-    shares: dict[str, float]  # by view; their sizes add up to 1
+    shares: dict[str, float]  # by view and by column; their sizes add up to 1
     words: dict[str, float]  # the weightiest first
 
     def columns(self) -> dict[str, str]:
@@ -53,9 +53,12 @@ def explain(detector: Detector, item: Items) -> Explanation:
 
     effects: dict[str, float] = defaultdict(float)
     for name in detector.inputs(stack):
-        if name != TOKENS:
+        if name != TOKENS and not (name in detector.views and detector.views[name].column == "columns"):
             change = odds(logs) - odds(detector.log_probabilities(stack, features, first, without=name))
             effects[SHOWN_AS.get(name, name)] += float(change[0])
+    for name in (name for name, (cell,) in item.columns.items() if cell):
+        blanked = detector.features(stack, replace(item, columns={**item.columns, name: [[]]}))
+        effects[f"column {name}"] = float((odds(logs) - odds(detector.log_probabilities(stack, blanked, first)))[0])
     total = sum(map(abs, effects.values())) or 1
 
     def weigh(groups: list[list[str]]) -> np.ndarray:

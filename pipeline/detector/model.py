@@ -17,6 +17,8 @@ from pipeline.views.backbone import Runner
 from pipeline.views.pretrained import Pretrained
 from pipeline.views.view import View, features_of
 
+WITH_IMAGES = ("images", "post")
+
 
 @dataclass
 class Assessment:
@@ -51,13 +53,19 @@ class Detector:
 
     @property
     def reads_images(self) -> bool:
-        return any(view.column != "text" for view in self.views.values())
+        return any(view.column in WITH_IMAGES for view in self.views.values())
+
+    @property
+    def columns(self) -> list[str]:
+        """The metadata that it reads. `Items.columns` needs each of them, though any cell may be blank."""
+        is_read = any(view.column not in ("text", *WITH_IMAGES) for view in self.views.values())
+        return self.reading["source"]["column"] if is_read else []
 
     @cached_property
     def alphabet(self) -> frozenset[str]:
         """The characters of the training texts, in lower case, as far as the views kept them."""
         kept = (getattr(view, name, None) for view in self.views.values() for name in ("words_", "alphabet_"))
-        return frozenset("".join(str(part) for own in kept if own is not None for part in own).lower())
+        return frozenset("".join(str(part) for parts in kept if parts is not None for part in parts).lower())
 
     def use(self, runner: Runner) -> None:
         for view in self.backbones:
@@ -100,7 +108,7 @@ class Detector:
             for name, view in self._views(stack).items():
                 if not found.read_text[rows].all():
                     found.read_text[rows] |= view.understood(routed.texts, features[name])
-                if view.column != "text":
+                if view.column in WITH_IMAGES:
                     found.read_image[rows] = has_image[rows]
                 for row in rows[view.cut_short(view.read(routed))]:
                     found.cut_by[row].append(name)

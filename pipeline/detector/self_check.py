@@ -50,7 +50,9 @@ def _answers(detector: Detector, texts: list[str], pixels: np.ndarray, tape: _Ta
     try:
         with tempfile.TemporaryDirectory() as folder:
             Image.fromarray(pixels).save(image := Path(folder, "image.png"))
-            return detector.assess(Items(texts, [[image], *([] for _ in texts[1:])])).probabilities
+            images = [[image], *([] for _ in texts[1:])]
+            columns = {key: [text.split() for text in texts] for key in detector.columns}
+            return detector.assess(Items(texts, images, columns)).probabilities
     finally:
         detector.use(tape.runner)
 

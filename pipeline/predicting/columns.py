@@ -29,6 +29,16 @@ def default_images(trained: Source, table: Table) -> list[str]:
     return _first_present([trained.image, ["image"], ["images"]], table)
 
 
+def present_columns(detector: Detector, table: Table) -> list[str]:
+    return list(filter(table.has, detector.columns))
+
+
+def absent_columns(detector: Detector, source: Source) -> list[str]:
+    """A line on the metadata that the table lacks, if it lacks any."""
+    absent = ", ".join(repr(name) for name in detector.columns if name not in source.column)
+    return [f"The detector reads columns that are absent here, and took them as blank: {absent}."] if absent else []
+
+
 def default_labels(trained: Source, target: str, table: Table) -> list[str]:
     """A column that training knew by its number may hold anything here."""
     return _first_present([[name for name in trained.label if not name.isdecimal()], [target]], table)

@@ -1,6 +1,7 @@
 """`Detector.predict`, for data that is already in Python. It is read as a file's table is."""
 
 import sys
+import warnings
 from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import islice
 from pathlib import Path
@@ -15,7 +16,7 @@ from pipeline.datasets.tables.table import Table, find_column
 from pipeline.datasets.tables.typed_cells import arrow_column, arrow_type
 from pipeline.detector.model import Detector
 from pipeline.errors import UserError
-from pipeline.predicting.columns import default_images, default_text, trained_source
+from pipeline.predicting.columns import absent_columns, default_images, default_text, present_columns, trained_source
 from pipeline.predicting.scoring import CHUNK, result_columns, score_rows, unique_names
 
 WHERE = "The data"
@@ -81,15 +82,20 @@ def _results(
 ) -> list[dict[str, Any]]:
     names = [name for name, _ in columns]
     distinct = unique_names(names, [])
-    records = [dict(zip(distinct, cells, strict=True)) for cells in zip(*(own for _, own in columns), strict=True)]
+    records = [
+        dict(zip(distinct, cells, strict=True)) for cells in zip(*(column for _, column in columns), strict=True)
+    ]
     if columns and not records:
         return []
     table, trained = Table.of_records(records, WHERE), trained_source(detector)
     source = Source(
         text=text or default_text(trained, table),
         image=(image or default_images(trained, table)) if detector.reads_images else [],
+        column=present_columns(detector, table),
     )
-    for name in set(names) & {*source.text, *source.image}:
+    for line in absent_columns(detector, source):
+        warnings.warn(line, stacklevel=4)
+    for name in set(names) & {*source.text, *source.image, *source.column}:
         find_column(names, name, WHERE)  # refuses a name that two columns have
     rows = (row for row, _ in read_table(table, source, ImageFinder(list(map(Path, folders)))))
     chunks = iter(lambda: list(islice(rows, CHUNK)), [])

@@ -15,7 +15,7 @@ from pipeline.detector.memory import COPY, Seen
 from pipeline.detector.model import Assessment, Detector
 from pipeline.errors import UserError
 from pipeline.items.images import open_image
-from pipeline.items.items import Items
+from pipeline.items.items import Images, Items
 from pipeline.views.cleaning import URL
 
 # Rows scored at once. It bounds memory, and has no effect on a row's result.
@@ -72,26 +72,28 @@ def usable_images(detector: Detector, row: Row) -> tuple[list[Path | bytes], lis
     return list(dict.fromkeys(good)), problems
 
 
-def model_text(detector: Detector, text: str) -> str:
-    return without_dateline(text) if detector.reading.get("without_dateline") else text
+def items_of(detector: Detector, rows: Sequence[Row], images: Sequence[Images]) -> Items:
+    """A column that a row lacks is blank."""
+    texts = [without_dateline(row.text) if detector.reading.get("without_dateline") else row.text for row in rows]
+    return Items(texts, images, {name: [row.columns.get(name, []) for row in rows] for name in detector.columns})
 
 
 def score_rows(detector: Detector, rows: Sequence[Row], explained: bool = False) -> list[Result]:
     blank = dict.fromkeys(result_columns(detector, explained))
     results = [Result(blank.copy()) for _ in rows]
-    scored, texts, images, image_problems = [], [], [], []
+    scored, usable, images, image_problems = [], [], [], []
     for row, result in zip(rows, results, strict=True):
-        own, problems = usable_images(detector, row)
+        readable, problems = usable_images(detector, row)
         if len(row.text) > limits.FIELD_CHARACTERS:
             result.columns["error"] = f"the text is over {limits.FIELD_CHARACTERS:,} characters"
-        elif row.problem or not (row.text or own):
+        elif row.problem or not (row.text or readable):
             result.columns["error"] = row.problem or (EMPTY if detector.reads_images else "no text")
         else:
             scored.append(result)
-            texts.append(model_text(detector, row.text))
-            images.append(own)
+            usable.append(row)
+            images.append(readable)
             image_problems.append(problems)
-    items = Items(texts, images)
+    items = items_of(detector, usable, images)
     found, names = detector.assess(items), _probability_columns(detector)
     for item, (result, called) in enumerate(zip(scored, detector.decide(found.probabilities), strict=True)):
         if not (found.read_text[item] or found.read_image[item]):
@@ -99,7 +101,7 @@ def score_rows(detector: Detector, rows: Sequence[Row], explained: bool = False)
             continue
         result.columns["prediction"] = detector.classes[called]
         result.columns |= {name: round(float(found.probabilities[item, number]), 6) for name, number in names.items()}
-        result.columns["note"] = _note(detector, found, item, texts[item], image_problems[item])
+        result.columns["note"] = _note(detector, found, item, items.texts[item], image_problems[item])
         if explained:
             result.columns |= explain(detector, items.take([item])).columns()
     if detector.memory:
