@@ -3,18 +3,13 @@
 import json
 import os
 import random
-import re
 import signal
 import subprocess
 import sys
 import time
 
 import pytest
-from workspaces import CHECKOUT, PLAIN, Workspace, posts, read_csv, write_csv
-
-
-def code_blocks(file, language):
-    return re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / file).read_text(), re.DOTALL)
+from workspaces import CHECKOUT, PLAIN, Workspace, code_blocks, posts, read_csv, write_csv
 
 
 @pytest.fixture(scope="module")
@@ -93,9 +88,7 @@ def test_a_wrong_parameter_or_model_stops_the_run_without_a_traceback(followed):
 
 def test_an_eighth_autoencoder_from_the_manual_survives_being_killed(followed):
     model, line = code_blocks("docs/extending.md", "python")[:2]
-    (followed.root / "pipeline/autoencoders/plain_ae.py").write_text(model)
-    table = followed.root / "pipeline/autoencoders/table.py"
-    table.write_text(table.read_text().replace("AUTOENCODERS = {\n", "AUTOENCODERS = {\n" + line))
+    followed.extend("autoencoders/plain_ae.py", model, "autoencoders/table.py", "AUTOENCODERS", line)
     followed.set(
         {
             "autoencoders": ["plainAE", "jointAAE"],

@@ -117,9 +117,7 @@ def test_a_workspace_of_the_first_release_upgrades_with_its_own_autoencoder(tmp_
     first.run(sys.executable, "-m", "pipeline", "init", made.root)
     manual = (first.root / "docs/extending.md").read_text().split("```python\n")
     model, line = (block.partition("```")[0] for block in manual[1:3])
-    (made.root / "pipeline/autoencoders/plain_ae.py").write_text(model)
-    table = made.root / "pipeline/autoencoders/table.py"
-    table.write_text(table.read_text().replace("AUTOENCODERS = {\n", "AUTOENCODERS = {\n" + line))
+    made.extend("autoencoders/plain_ae.py", model, "autoencoders/table.py", "AUTOENCODERS", line)
     made.set({"autoencoders": ["plainAE"]})
     monkeypatch.chdir(made.root)
     with pytest.raises(UserError, match=r"0\.1\.0.*veriview upgrade"):

@@ -82,6 +82,10 @@ def read_csv(path):
         return list(csv.DictReader(file))
 
 
+def code_blocks(file, language):
+    return re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / file).read_text(), re.DOTALL)
+
+
 def veriview(*words):
     """The command's output. A refusal raises SystemExit with its message."""
     with contextlib.redirect_stdout(io.StringIO()) as output:
@@ -114,6 +118,12 @@ class Workspace:
                 section = section.setdefault(part, {})
             workspace.replace_value(section, key, value)
         workspace.write_params(values, self.root)
+
+    def extend(self, file, code, registry_file, registry, line):
+        """Adds a part to the workspace's code as the manual says: one file, and one line in a registry."""
+        (self.root / "pipeline" / file).write_text(code)
+        path = self.root / "pipeline" / registry_file
+        path.write_text(path.read_text().replace(f"{registry} = {{\n", f"{registry} = {{\n{line}"))
 
     @staticmethod
     def environment(**more):
