@@ -1,12 +1,9 @@
 """Writes scored rows as they come, in the format that the output's name asks for. Each cell keeps its type."""
 
-import csv
 import json
 import math
-import re
 import sys
 from collections.abc import Iterable
-from contextlib import nullcontext
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import chain, islice
@@ -15,8 +12,8 @@ from typing import Any
 
 from pipeline.datasets.tables.typed_cells import arrow_column, as_json, spelled
 from pipeline.errors import UserError
+from pipeline.store.spreadsheets import write_delimited
 
-NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS, SHEET_DIGITS, FIRST_SHEET_YEAR = 1_048_576, 16_384, 32_767, 15, 1900
 TIME_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
 # In a narrower column, a time shows as ####.
@@ -26,18 +23,8 @@ Schema = dict[str, Any]
 Rows = Iterable[list[Any]]
 
 
-def as_text(cell: str) -> str:
-    """A spreadsheet runs a cell that starts with one of these as a formula, unless an apostrophe comes first."""
-    risky = cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
-    return f"'{cell}" if risky and not NUMBER.fullmatch(cell) else cell
-
-
 def write_csv(path: Path | None, schema: Schema, rows: Rows, delimiter: str = ",") -> None:
-    """A file starts with a byte order mark, without which Excel does not take it for UTF-8."""
-    with path.open("w", encoding="utf-8-sig", newline="") if path else nullcontext(sys.stdout) as file:
-        writer = csv.writer(file, delimiter=delimiter)
-        writer.writerow(as_text(spelled(name)) for name in schema)
-        writer.writerows([as_text(spelled(cell)) for cell in row] for row in rows)
+    write_delimited(path, (map(spelled, row) for row in chain([list(schema)], rows)), delimiter)
 
 
 def write_tsv(path: Path, schema: Schema, rows: Rows) -> None:
