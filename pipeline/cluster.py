@@ -32,7 +32,7 @@ class Cluster:
         self.shared: dict[str, Future] = {}
         self.client = self._connect()
         try:
-            self._await_workers(gpu=settings.device == "cuda")
+            self._await_workers(gpu=settings.device.startswith("cuda"))
             self._check_workers()
         except UserError:
             self.close()
@@ -167,7 +167,7 @@ def _held(sealed: _Sealed) -> _Sealed:
 
 
 def _needs_gpu(unit: Unit) -> bool:
-    return any(isinstance(item, Hardware) and item.device == "cuda" for item in unit.arguments.values())
+    return any(isinstance(item, Hardware) and item.kind == "cuda" for item in unit.arguments.values())
 
 
 _installation_at_start = cache(installation)

@@ -29,8 +29,8 @@ BEHIND = {
     "sklearn": ("numpy", "scipy"),
     "gensim": ("numpy", "scipy"),
 }
-# These name things or show progress. A cache outlives a change to them.
-NO_PART_OF_A_RESULT = {"pipeline.store.fingerprint", "pipeline.progress"}
+# These name things, show progress, report errors or fetch files. A cache outlives a change to them.
+NO_PART_OF_A_RESULT = {"pipeline.store.fingerprint", "pipeline.progress", "pipeline.errors", "pipeline.views.hub_cache"}
 # Stands for a module's statements that define no name, and that run whenever it is imported.
 ON_IMPORT = ""
 

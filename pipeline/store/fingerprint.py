@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from scipy import sparse
 
+from pipeline.device import Hardware
 from pipeline.store.code import LIBRARIES, ROOT, library_version, used_code
 
 T = TypeVar("T")
@@ -47,6 +48,8 @@ def _parts(value: Any) -> Iterator[Any]:
         yield f"{value!r};".encode()
     elif isinstance(value, Shared):
         yield value.digest.encode()
+    elif isinstance(value, Hardware):  # which card it is changes no result
+        yield from _parts([Hardware, value.kind, value.precision])
     elif sparse.issparse(value):
         yield from _parts([value.shape, value.data, value.indices, value.indptr])
     elif isinstance(value, dict):

@@ -11,6 +11,7 @@ from pipeline.device import Hardware
 from pipeline.errors import UserError, reason
 from pipeline.matrices import Ragged
 from pipeline.store.fingerprint import file_digest, fingerprint
+from pipeline.views.hub_cache import commit_of, split_pin
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class Backbone:
 
     # About this much `cost` makes a shard: what a killed run loses.
     shard_cost: ClassVar[int]
+
+    def __post_init__(self) -> None:
+        # So that pinning the revision that was in use reads nothing again.
+        object.__setattr__(self, "model", split_pin(self.model)[0])
 
     def cost(self, item: Any) -> int:
         raise NotImplementedError
@@ -56,8 +61,9 @@ def local_path(model: str) -> Path | None:
 
 
 def local_files(path: Path) -> list[Path]:
+    """A local model's files, without the records that git and the hub's client keep inside its folder."""
     files = [path] if path.is_file() else sorted(path.rglob("*"))
-    return [file for file in files if file.is_file() and ".git" not in file.parts and ".cache" not in file.parts]
+    return [file for file in files if file.is_file() and not {".git", ".cache"} & set(file.relative_to(path).parts)]
 
 
 def local_revision(path: Path) -> str:
@@ -65,15 +71,11 @@ def local_revision(path: Path) -> str:
 
 
 def revision_of(model: str) -> str:
-    """The hub's commit, or a hash of the local files."""
+    """The hub's commit for a name or for `name@revision`, or a hash of the local files."""
     if path := local_path(model):
         return local_revision(path)
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
     try:
-        # The cache first, so that a new commit on the hub does not change a study half-way.
-        cached = try_to_load_from_cache(model, "config.json")
-        return Path(cached if isinstance(cached, str) else hf_hub_download(model, "config.json")).parent.name
+        return commit_of(model)
     except Exception as error:
         raise unloadable(model, error) from None
 

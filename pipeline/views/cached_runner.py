@@ -31,7 +31,7 @@ class CachedRunner:
         keys = list(map(input_key, inputs))
         missing = {key: item for key, item in zip(keys, inputs, strict=True) if key not in store}
         costs = {key: backbone.cost(item) for key, item in missing.items()}
-        shards = list(_shards(costs, backbone.shard_cost * (16 if hardware.device == "cuda" else 1)))
+        shards = list(_shards(costs, backbone.shard_cost * (16 if hardware.kind == "cuda" else 1)))
         units = (
             Unit(
                 encode_shard,
