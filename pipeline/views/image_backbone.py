@@ -14,6 +14,7 @@ from pipeline.errors import UserError, reason
 from pipeline.items.images import open_image
 from pipeline.matrices import Ragged
 from pipeline.views.backbone import Backbone, in_batches, local_path, revision_of, unloadable
+from pipeline.views.hub import loading, model_path
 
 SIDE = 7
 BATCH = {"cpu": 8, "cuda": 256}
@@ -64,7 +65,7 @@ class ImageBackbone(Backbone):
             regions = torch.nn.functional.adaptive_avg_pool2d(maps.float(), SIDE).flatten(2).transpose(1, 2)
             return list(regions.clamp(-6e4, 6e4).half().cpu().numpy())
 
-        outputs = in_batches(run, range(len(inputs)), BATCH[hardware.device])
+        outputs = in_batches(run, range(len(inputs)), BATCH[hardware.kind])
         return Ragged.of(outputs), np.zeros(len(inputs), dtype=bool)
 
 
@@ -80,13 +81,12 @@ def _load(model: str, revision: str, hardware: Hardware) -> tuple[Any, Any]:
     else:
         import timm
 
-        try:
-            network = timm.create_model(f"local-dir:{path}" if path else f"hf-hub:{model}@{revision}", pretrained=True)
-        except Exception as error:
-            raise unloadable(model, error) from None
+        with loading(model, hardware):
+            network = timm.create_model(f"local-dir:{model_path(model, revision)}", pretrained=True)
         colours = network.pretrained_cfg
     precision = getattr(torch, hardware.precision)
-    return network.eval().to(hardware.device, precision, memory_format=torch.channels_last), colours
+    with loading(model, hardware):
+        return network.eval().to(hardware.device, precision, memory_format=torch.channels_last), colours
 
 
 def _vgg(file: Path | None) -> Any:

@@ -60,7 +60,7 @@ class PairBackbone(Backbone):
                 output = network.get_image_features(pixels.to(hardware.device, network.dtype))
             return list(torch.nn.functional.normalize(output.pooler_output.float())[:, None].cpu().numpy())
 
-        return Ragged.of(in_batches(run, range(len(inputs)), BATCH[hardware.device])), cut
+        return Ragged.of(in_batches(run, range(len(inputs)), BATCH[hardware.kind])), cut
 
 
 @lru_cache(maxsize=2)

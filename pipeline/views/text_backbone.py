@@ -52,7 +52,7 @@ class TextBackbone(Backbone):
             ids[item] = tokeniser(texts[item], truncation=True, max_length=limit)["input_ids"]
         by_length = defaultdict(list)
         for item, own in enumerate(ids):
-            by_length[min(limit, len(own) + -len(own) % PAD_TO[hardware.device])].append(item)
+            by_length[min(limit, len(own) + -len(own) % PAD_TO[hardware.kind])].append(item)
         pool = _pooling(self.pooling, network.config.hidden_size) if self.pooling else None
 
         @torch.inference_mode()
@@ -69,7 +69,7 @@ class TextBackbone(Backbone):
 
         outputs: dict[int, np.ndarray] = {}
         for length, items in by_length.items():
-            size = max(1, BATCH_TOKENS[hardware.device] // length)
+            size = max(1, BATCH_TOKENS[hardware.kind] // length)
             outputs.update(zip(items, in_batches(run, items, size), strict=True))
         return Ragged.of([outputs[item] for item in range(len(ids))]), cut
 
