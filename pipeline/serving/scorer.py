@@ -1,0 +1,36 @@
+"""What the scoring thread does with a batch. It never raises, as the batch holds other clients' items."""
+
+import logging
+import traceback
+
+from pipeline.datasets.rows import Row
+from pipeline.detector.model import Detector
+from pipeline.errors import UserError
+from pipeline.items.images import open_image
+from pipeline.predicting.scoring import Result, result_columns, score_rows
+
+FAILED = "the service failed on this item"
+log = logging.getLogger("uvicorn.error")
+
+
+def score_batch(detector: Detector, rows: list[Row], explained: bool) -> list[Result]:
+    try:
+        for row in rows:
+            row.problem = row.problem or _image_problem(row)
+        return score_rows(detector, rows, explained)
+    except Exception as error:
+        if middle := len(rows) // 2:
+            return score_batch(detector, rows[:middle], explained) + score_batch(detector, rows[middle:], explained)
+        # Not the message, which may quote the item.
+        log.error("%s while scoring:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+        return [Result(dict.fromkeys(result_columns(detector, explained)) | {"error": FAILED}) for _ in rows]
+
+
+def _image_problem(row: Row) -> str | None:
+    """A file's missing image is only noted, but a client that sends a bad one can send it again."""
+    for name, image in row.images.items():
+        try:
+            open_image(image)
+        except UserError as error:
+            return f"image {name} is {error}"
+    return None
