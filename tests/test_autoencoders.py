@@ -4,8 +4,11 @@ from itertools import combinations
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse
-from sklearn.decomposition import PCA
+from scipy.linalg import subspace_angles
+from sklearn.decomposition import PCA, FactorAnalysis
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from torch.distributions import Normal, kl_divergence
@@ -16,10 +19,11 @@ from pipeline.autoencoders.adam import Adam
 from pipeline.autoencoders.batches import SparseRows, make_batch
 from pipeline.autoencoders.gaussians import Gaussian, product
 from pipeline.autoencoders.layers import squared_error
+from pipeline.autoencoders.overlap import pca_overlap
 from pipeline.autoencoders.spectral import principal_axes
 from pipeline.autoencoders.subsets import view_subsets
 from pipeline.autoencoders.table import AUTOENCODERS, make_autoencoder
-from pipeline.autoencoders.training import Step
+from pipeline.autoencoders.training import EarlyStopping, Step, Trainer
 from pipeline.autoencoders.variational import Variational
 from pipeline.device import Hardware
 from pipeline.matrices import dense
@@ -202,9 +206,85 @@ def test_contract(name, tmp_path):
 
 def test_training_stops_on_validation_and_keeps_the_best_epoch():
     views, other = three_views(20)[0], three_views(20, seed=1)[0]
-    model = autoencoder("jointAAE", latent=8, epochs=50, learning_rate=0.05).fit(views, valid=other)
-    losses = [point["valid_loss"] for point in model.curve_[1:]]
-    assert len(losses) < 50 and model.epoch_ == 1 + np.argmin(losses)
+    model = autoencoder("jointAAE", latent=8, start="random", epochs=50, learning_rate=0.05).fit(views, valid=other)
+    losses = [point["valid_loss"] for point in model.curve_]
+    assert len(losses) < 50 and 0 < model.epoch_ == np.argmin(losses)
+
+
+@pytest.mark.parametrize(("batch_size", "epochs"), [(200, 5), (20, 2)])
+def test_training_that_only_does_harm_gets_a_few_steps_and_is_undone(batch_size, epochs):
+    views = three_views(200)[0]
+    model = autoencoder("jointAAE", latent=2, patience=2, batch_size=batch_size, learning_rate=0.5)
+    latent, expected = model.fit(views, valid=views).transform(views), PCA(2).fit_transform(merged(views))
+    assert (model.epoch_, len(model.curve_) - 1) == (0, epochs)
+    np.testing.assert_allclose(np.abs(latent), np.abs(expected), atol=1e-3)
+
+
+def uneven_views():
+    """Train and valid, with columns whose noise differs a hundredfold, as a rare word's and a dense column's do."""
+    random = np.random.default_rng(0)
+    noise = random.normal(size=(3000, 60)) * random.permutation(np.geomspace(0.002, 0.2, 60))
+    data = (random.normal(size=(3000, 3)) @ random.normal(size=(3, 60)) / 10 + noise).astype(np.float32)
+    return [{"tfidf": rows[:, :30], "b": rows[:, 30:]} for rows in (data[:2000], data[2000:])]
+
+
+UNTIL_STALLED = {"epochs": 100, "patience": 2, "min_gain": 0.001, "batch_size": 200}
+
+
+def test_training_goes_from_probabilistic_pca_to_the_likelihood_of_factor_analysis():
+    train, valid = uneven_views()
+    model = autoencoder("mVAE", latent=3, variance_floor=0, **UNTIL_STALLED).fit(train, valid=valid)
+    start, optimum = (kind(3).fit(merged(train)).score(merged(valid)) for kind in (PCA, FactorAnalysis))
+    reached = -model.curve_[model.epoch_]["valid_loss"]
+    assert len(model.curve_) < 100 and reached - start > 0.9 * (optimum - start) > 10
+
+
+@pytest.mark.parametrize("name", ["me_mVAE", "MoPoEVAE"])
+def test_an_expert_that_is_decoded_alone_starts_within_the_priors_variance(name):
+    views = three_views()[0]
+    views["twin"] = views["b"] + 0.01 * views["c"][:, :8]
+    model = autoencoder(name, latent=20)
+    experts = model.experts(model.started(views), make_batch(views))
+    assert max(expert.mean.std(0, correction=0).max().item() for expert in experts.values()) == pytest.approx(1, 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("losses", "min_gain", "stalled"),
+    [
+        ([-1100, -1150, -1160], 0.2, [0, 0, 1]),
+        ([-1000.4, -1000.8, -1001.2, -1001.3], 0, [1, 2, 0, 1]),
+        ([-900, -950, -1010], 0, [1, 2, 0]),
+    ],
+    ids=["a share of the gain", "small gains add up", "the start must be beaten"],
+)
+def test_what_counts_as_progress(losses, min_gain, stalled):
+    stopping = EarlyStopping(-1000, min_gain)
+    for loss, expected in zip(losses, stalled, strict=True):
+        assert stopping.improved(loss) == (loss < -1000) and stopping.stalled == expected
+    assert not stopping.improved(losses[-1] + 1)
+
+
+@pytest.mark.parametrize(("start", "distinct"), [("random", 6), ("spectral", 2)])
+def test_batches_are_drawn_again_from_a_random_start(start, distinct):
+    views, seen = {"b": np.arange(40, dtype=np.float32)[:, None]}, set()
+    model = autoencoder("jointAAE", latent=1, start=start, epochs=3, batch_size=20)
+    trainer = Trainer(model, model.started(views), views, Hardware())
+    trainer.run(
+        None, lambda epoch: None, lambda: seen.update(batch["b"].numpy().tobytes() for batch in trainer.batches)
+    )
+    assert len(seen) == distinct
+
+
+@given(st.integers(0, 1000), st.integers(1, 6), st.integers(0, 3))
+def test_overlap_is_the_mean_squared_cosine_of_the_principal_angles(seed, units, repeated):
+    views, random = three_views(80, seed)[0], np.random.default_rng(seed)
+    pca = principal_axes(views, units, seed)
+    scores = merged(views) @ pca["axes"]
+    latent = (merged(views) @ random.normal(size=(50, units)) + 3).astype(np.float32)
+    expected = np.square(np.cos(subspace_angles(latent - latent.mean(0), scores - scores.mean(0)))).mean()
+    padded = np.hstack([latent, latent[:, :repeated], np.zeros((80, 1), np.float32)])
+    assert pca_overlap(padded, views, pca) == pytest.approx(expected, abs=1e-3)
+    assert pca_overlap(scores[:, ::-1] * 7, views, pca) == pytest.approx(1, abs=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -270,7 +350,11 @@ def test_stepping_weights_during_the_backward_pass_equals_torchs_adam(name, monk
     monkeypatch.setattr("pipeline.autoencoders.adam.LARGE", 60)
     views, model = three_views(60)[0], autoencoder(name, latent=5, start="random")
     ours, theirs = model.started(views), model.started(views)
-    for network, optimiser in ((ours, Adam(ours, 0.01)), (theirs, torch.optim.Adam(theirs.parameters(), 0.01))):
+    rates = {weight: 0.01 * (1 + position % 3) for position, weight in enumerate(ours.parameters())}
+    groups = [
+        {"params": [weight], "lr": rate} for weight, rate in zip(theirs.parameters(), rates.values(), strict=True)
+    ]
+    for network, optimiser in ((ours, Adam(ours, rates)), (theirs, torch.optim.Adam(groups))):
         for _ in range(4):
             theirs.zero_grad()
             terms = model.losses(network, make_batch(views), Step(fixed_noise))

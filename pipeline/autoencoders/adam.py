@@ -28,8 +28,8 @@ class Adam:
     two views of 10,000 words. It also spends 0.9 seconds importing the compiler, in every stage and worker.
     """
 
-    def __init__(self, network: Network, learning_rate: float) -> None:
-        self.learning_rate = learning_rate
+    def __init__(self, network: Network, learning_rates: dict[Tensor, float]) -> None:
+        self.learning_rates = learning_rates
         # Each weight's mean gradient, mean squared gradient, and number of steps.
         self.state: dict[Tensor, tuple[Tensor, ...]] = {
             weight: (torch.zeros_like(weight), torch.zeros_like(weight), torch.zeros((), device=weight.device))
@@ -45,9 +45,11 @@ class Adam:
 
     @torch.no_grad()
     def _step(self, *weights: Tensor) -> None:
-        gradients = [weight.grad for weight in weights if weight.grad is not None]
-        means, squares, steps = map(list, zip(*(self.state[weight] for weight in weights), strict=True))
-        adam(list(weights), gradients, means, squares, [], steps, fused=True, lr=self.learning_rate, **USUAL)
+        for rate in {self.learning_rates[weight] for weight in weights}:
+            group = [weight for weight in weights if self.learning_rates[weight] == rate]
+            gradients = [weight.grad for weight in group if weight.grad is not None]
+            means, squares, steps = map(list, zip(*(self.state[weight] for weight in group), strict=True))
+            adam(group, gradients, means, squares, [], steps, fused=True, lr=rate, **USUAL)
         for weight in weights:
             weight.grad = None
 

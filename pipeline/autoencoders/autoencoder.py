@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Literal, Self, get_args
+from typing import ClassVar, Self, get_args
 
 import numpy as np
 import torch
@@ -14,14 +14,13 @@ from torch import Tensor
 from pipeline.autoencoders.batches import Batch, make_batch
 from pipeline.autoencoders.layers import Network
 from pipeline.autoencoders.spectral import Axes, principal_axes
-from pipeline.autoencoders.starts import spectral_start
+from pipeline.autoencoders.starts import Start, spectral_start
 from pipeline.autoencoders.training import Step, Trainer
 from pipeline.device import Hardware
 from pipeline.fitted import Fitted
 from pipeline.matrices import Matrix, Stacked
 
 Views = dict[str, Matrix]
-Start = Literal["spectral", "random"]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -35,11 +34,12 @@ class Autoencoder(TransformerMixin, Fitted):
         hidden: The widths of an encoder's hidden layers, which a decoder mirrors. With none, the model is linear.
         start: "spectral" starts a linear model at the principal axes, and "random" as torch.nn.Linear does.
         epochs: The most passes over the training rows.
-        patience: Training stops after this many epochs without progress on validation, and keeps the best. With 0,
-            or with no validation rows, it runs every epoch and keeps the last.
-        min_gain: An epoch is progress if it brings more than this share of all the gain so far.
+        patience: Training stops after this many epochs, and at least five steps, without progress on validation. It
+            keeps the best, which may be the start. With 0, or with no validation rows, it keeps the last of all.
+        min_gain: Progress is a fall in the validation objective, since the last progress, by more than this share of
+            all the gain so far, and by more than a thousandth of the objective.
         batch_size: The most rows in a step.
-        learning_rate: Adam's step size.
+        learning_rate: Adam's step size. `learning_rates` may give some weights another.
         weigh_latent: Whether a linear model's latent units are scaled by the lengths of their decoder weights.
         seed: Fixes the start, the batches and the noise.
     """
@@ -87,6 +87,10 @@ class Autoencoder(TransformerMixin, Fitted):
     def losses(self, network: Network, batch: Batch, step: Step) -> dict[str, Tensor]:
         """Named terms. `loss` is minimised, with `critic` if there is one. Stopping follows `watched`, or `loss`."""
         raise NotImplementedError
+
+    def learning_rates(self, network: Network) -> dict[Tensor, float]:
+        """One for each of the network's weights."""
+        return dict.fromkeys(network.parameters(), self.learning_rate)
 
     def after_step(self, network: Network) -> None:
         pass

@@ -135,6 +135,11 @@ class Network(nn.Module):
         widths = [latent, *hidden]
         self.critic = None if variational else nn.Sequential(*hidden_layers(widths), Affine(widths[-1], 1))
 
+    def base_log_variances(self) -> list[Tensor]:
+        """The log-variances that are the same for every item: each expert's bias, and each decoder's."""
+        biases = [part.log_variance.bias for part in self.encoders.values() if part.log_variance is not None]
+        return [*biases, *(part.log_variance for part in self.decoders.values() if part.log_variance is not None)]
+
     @torch.no_grad()
     def randomise(self, random: torch.Generator) -> None:
         """As torch.nn.Linear starts."""

@@ -10,6 +10,8 @@ from pipeline.autoencoders.training import Step
 
 
 class MeMVAE(MVAE):
+    decodes_lone_experts = True
+
     def losses(self, network: Network, batch: Batch, step: Step) -> dict[str, Tensor]:
         experts = self.experts(network, batch)
         joint = product(experts.values(), prior=True)

@@ -64,6 +64,8 @@ class MoPoEVAE(Variational):
         max_subsets: The mixture has a fixed sample of the subsets where they number more than this.
     """
 
+    decodes_lone_experts = True
+
     max_subsets: int
 
     def __post_init__(self) -> None:

@@ -1,19 +1,25 @@
 """Puts a linear network at the optimum of a simpler model: PCA, or probabilistic PCA for a variational one."""
 
 import math
+from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from pipeline.autoencoders.batches import make_batch
 from pipeline.autoencoders.layers import Network
 from pipeline.autoencoders.spectral import Axes
 from pipeline.matrices import Matrix, Stacked
+
+Start = Literal["spectral", "random"]
 
 # The length of an axis past the data's rank.
 SPARE_LENGTH = 0.01
 # The least share of an axis that a view is credited with, and the least signal on an axis, against the noise.
 LEAST_SHARE, LEAST_SIGNAL = 1e-3, 0.01
+# Enough to measure a standard deviation to a few percent.
+SAMPLE_ROWS = 1000
 
 
 @torch.no_grad()
@@ -55,6 +61,20 @@ def spectral_start(
         decoder.bias.copy_(means[name])
         if decoder.log_variance is not None:
             decoder.log_variance.fill_(math.log(noises[name]))
+
+
+@torch.no_grad()
+def temper_experts(network: Network, views: dict[str, Matrix]) -> None:
+    """Shrinks each expert's mean to at most the prior's variance.
+
+    On a minor axis the experts' means are large and cancel in their product, so one alone would decode to nonsense.
+    """
+    items = next(iter(views.values())).shape[0]
+    sample = make_batch(views, slice(None, None, math.ceil(items / SAMPLE_ROWS)))
+    for name, encoder in network.encoders.items():
+        excess = encoder(sample[name])[0].square().mean(0).sqrt().clamp(min=1)
+        encoder.gain.div_(excess)
+        encoder.mean.bias.div_(excess)
 
 
 def _noise(data: Stacked, explained: float, rank: int, floor: float) -> float:

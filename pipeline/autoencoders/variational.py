@@ -1,16 +1,26 @@
 """What the five variational models share: Gaussian experts, their product, and Gaussian decoders."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor
 
-from pipeline.autoencoders.autoencoder import Autoencoder
+from pipeline.autoencoders.autoencoder import Autoencoder, Views
 from pipeline.autoencoders.batches import Batch
 from pipeline.autoencoders.gaussians import Gaussian, product
 from pipeline.autoencoders.layers import Network
+from pipeline.autoencoders.spectral import Axes
+from pipeline.autoencoders.starts import temper_experts
 from pipeline.autoencoders.training import Step
 from pipeline.matrices import Stacked
+
+# A spectral start gives every column the same variance, but a rare word's and a dense column's differ by several units
+# of logarithm. At a rate that suits the weights, that would be tens of thousands of steps away.
+LOG_VARIANCE_RATE = 0.2
+# The start suits only the product of all the experts, under that one variance. So the encoders have far to go too, and
+# furthest where a view is also decoded from fewer experts. They take this many times the decoders' rate.
+ENCODER_RATE_FACTOR = 30
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -23,6 +33,8 @@ class Variational(Autoencoder):
     """
 
     variational = True
+    # Whether the objective decodes from one expert alone, and not only from the product of them all.
+    decodes_lone_experts: ClassVar[bool] = False
 
     variance_floor: float
 
@@ -32,6 +44,19 @@ class Variational(Autoencoder):
 
     def least_variance(self, data: Stacked) -> float:
         return self.variance_floor * data.total_variance() / data.width
+
+    def started(self, views: Views, axes: Axes | None = None) -> Network:
+        network = super().started(views, axes)
+        if self.start == "spectral" and self.decodes_lone_experts:
+            temper_experts(network, views)
+        return network
+
+    def learning_rates(self, network: Network) -> dict[Tensor, float]:
+        rates = super().learning_rates(network)
+        if self.start == "spectral":
+            rates |= dict.fromkeys(network.encoding.parameters(), ENCODER_RATE_FACTOR * self.learning_rate)
+            rates |= dict.fromkeys(network.base_log_variances(), LOG_VARIANCE_RATE)
+        return rates
 
     def experts(self, network: Network, batch: Batch) -> dict[str, Gaussian]:
         return {name: Gaussian(*encoder(batch[name])) for name, encoder in network.encoders.items() if name in batch}

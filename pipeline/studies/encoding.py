@@ -20,6 +20,7 @@ HUGE = 50_000_000
 class Trained(TypedDict):
     latents: dict[str, np.ndarray]  # by split
     curve: Curve
+    epoch: int  # the one whose weights were kept
     model: State | None
 
 
@@ -34,4 +35,4 @@ def fit_autoencoder(
     with progress(f"{type(model).__name__}-{model.latent}", model.epochs, "epoch") as bar:
         model.fit(chosen["train"], valid=chosen["valid"], axes=axes, hardware=hardware, on_epoch=bar.update)
     latents = {split: model.transform(part) for split, part in chosen.items()}
-    return {"latents": latents, "curve": model.curve_, "model": model.state() if keep else None}
+    return {"latents": latents, "curve": model.curve_, "epoch": model.epoch_, "model": model.state() if keep else None}

@@ -1,18 +1,26 @@
 """The paper's first experiment, for one autoencoder: every latent size with every classifier."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pipeline.autoencoders.overlap import pca_overlap
+from pipeline.store.fingerprint import Shared
 from pipeline.store.state import save_state
-from pipeline.store.units import Unit
-from pipeline.studies.cells import classify
+from pipeline.store.units import Failure, Unit
+from pipeline.studies.cells import Representation, classify
 from pipeline.studies.latents import find_axes, new_model, representation, training_unit
 from pipeline.studies.results import Results, choose, save_results
 from pipeline.studies.study import Study
 
+if TYPE_CHECKING:
+    from pipeline.studies.encoding import Trained
+
 # Few models are chosen, so a wide one is kept only if training it again would be slow: from these rows times epochs.
 WIDE, SLOW = 500, 20_000
+# About when training stops early.
+USUAL_EPOCHS = 10
 
 
 def model_file(folder: Path, latent: int) -> Path:
@@ -24,7 +32,8 @@ def _units(study: Study, name: str, seed: int, latents: list[int], chosen: bool 
     models = [new_model(study, name, latent, seed) for latent in sorted(latents)]
     sizes, encoded = [(model.latent, seed) for model in models], models[0].encoded(names)
     found = find_axes(study, encoded, sizes) if training.start == "spectral" else [None] * len(models)
-    slow = len(study.dataset.rows["train"]) * training.epochs >= SLOW
+    epochs = min(training.epochs, USUAL_EPOCHS) if training.patience else training.epochs
+    slow = len(study.dataset.rows["train"]) * epochs >= SLOW
     return {
         model.latent: training_unit(study, model, names, axes, keep=chosen or slow or model.latent < WIDE)
         for model, axes in zip(models, found, strict=True)
@@ -56,6 +65,22 @@ def _save_chosen(study: Study, name: str, results: Results) -> None:
         np.save(results.folders[0] / f"latents-{latent}.npy", values)
 
 
+def _representation(study: Study, name: str, latent: int, seed: int, result: "Trained | Failure") -> Representation:
+    """With what its training changed."""
+    changed: dict[str, float | None] = dict.fromkeys(("epochs", "objective_gain", "pca_overlap"))
+    if not isinstance(result, Failure):
+        curve = result["curve"]
+        start, kept = curve[0]["valid_loss"], curve[result["epoch"]]["valid_loss"]
+        changed["epochs"] = len(curve) - 1
+        if start and kept is not None:
+            changed["objective_gain"] = (start - kept) / abs(start)
+        (pca,) = find_axes(study, study.params.text_views, [(latent, seed)])
+        inputs = {"latent": result["latents"]["train"], "views": study.views.value["train"], "pca": pca}
+        overlap = Unit(pca_overlap, {key: Shared(value) for key, value in inputs.items()})
+        changed["pca_overlap"] = study.executor.one(overlap, "Overlap with PCA")
+    return representation(f"{name}-{latent}", seed, {"autoencoder": name, "latent": latent} | changed, result)
+
+
 def run_grid(study: Study, name: str) -> None:
     outcomes = []
     for seed in study.params.seeds:
@@ -64,8 +89,7 @@ def run_grid(study: Study, name: str) -> None:
             _train_ahead(study, name)
         trained = study.executor.run(list(units.values()), name, tolerant=True)
         latents = [
-            representation(f"{name}-{latent}", seed, {"autoencoder": name, "latent": latent}, result)
-            for latent, result in zip(units, trained, strict=True)
+            _representation(study, name, latent, seed, result) for latent, result in zip(units, trained, strict=True)
         ]
         del units, trained
         outcomes += classify(study, latents, f"{name} cells")
