@@ -129,9 +129,11 @@ def test_the_language_chooses_the_model():
 
 
 def test_only_new_inputs_reach_the_backbone_and_a_damaged_shard_is_redone(tmp_path, monkeypatch):
-    seen, encode = [], TextBackbone.encode
+    seen, encode = [], TextBackbone.encode_outputs
     monkeypatch.setattr(
-        TextBackbone, "encode", lambda self, texts, hardware: seen.extend(texts) or encode(self, texts, hardware)
+        TextBackbone,
+        "encode_outputs",
+        lambda self, texts, hardware: seen.extend(texts) or encode(self, texts, hardware),
     )
     view = Tokens(model=SMALL_TEXT_MODEL).fit(TEXTS)
     view.runner = CachedRunner(Executor(Compute(precision="float32"), tmp_path))

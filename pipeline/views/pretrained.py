@@ -1,7 +1,7 @@
 """What the views of a frozen backbone share, and those of a language model."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
 from typing import Any, Literal, Self
 
@@ -11,6 +11,8 @@ from pydantic import PositiveInt
 from pipeline.errors import UserError
 from pipeline.views.backbone import Backbone, Runner, local_path, revision_of
 from pipeline.views.cleaning import clean, vocabulary
+from pipeline.views.layers import splittable_depth
+from pipeline.views.model_settings import ModelSettings, model_settings
 from pipeline.views.runners import DirectRunner
 from pipeline.views.text_backbone import TextBackbone
 from pipeline.views.view import View
@@ -65,6 +67,9 @@ class Pretrained(View):
     def backbone(self) -> Backbone:
         raise NotImplementedError
 
+    def share_pass(self, views: Iterable[View]) -> None:
+        """From now on its pass also gives what those views need of the same network, where that costs nothing."""
+
     def cut_short(self, inputs: Sequence[Any]) -> np.ndarray:
         return self.last_cut
 
@@ -73,19 +78,28 @@ class Pretrained(View):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Tokens(Pretrained):
-    """Every token's last hidden state, in float16."""
+class TextModel(Pretrained):
+    """A setting that is None follows the model's own files. Fitting notes what they say."""
 
-    max_tokens: PositiveInt = 256
+    max_tokens: PositiveInt | None = None
+    prompt: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # Detectors of format 1 read the last layer, with no prompt.
+        self.model_settings_ = asdict(ModelSettings(pooled_layers=1))
 
     def fit(self, inputs: Sequence[str], labels: object = None) -> Self:
+        super().fit(inputs)
         self.alphabet_ = alphabet_of(inputs)
-        return super().fit(inputs)
+        self.model_settings_ = asdict(model_settings(self.model_, self.revision_))
+        return self
 
     @property
     def backbone(self) -> TextBackbone:
-        pooling = getattr(self, "pooling", None)
-        return TextBackbone(self.model_, self.revision_, self.packed, max_tokens=self.max_tokens, pooling=pooling)
+        max_tokens = self.max_tokens or self.model_settings_["max_tokens"]
+        prompt = self.model_settings_["prompt"] if self.prompt is None else self.prompt
+        return TextBackbone(self.model_, self.revision_, self.packed, max_tokens=max_tokens, prompt=prompt)
 
     def transform(self, inputs: Sequence[str]) -> Any:
         rows, self.last_cut = self.runner(self.backbone, inputs)
@@ -96,15 +110,63 @@ class Tokens(Pretrained):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class LanguageModel(Tokens):
-    """One vector for each text."""
+class Tokens(TextModel):
+    """Every token's hidden state after `layer`, in float16. No layer above it is run.
 
-    pooling: Literal["mean", "cls", "max", "lasttoken"] = "mean"
+    Layers count from 1. None is the last, and -2 leaves two above. Fitting puts the number in `layer_`.
+    """
+
+    layer: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.layer_: int | None = None
+
+    def fit(self, inputs: Sequence[str], labels: object = None) -> Self:
+        super().fit(inputs)
+        if self.layer:
+            depth = splittable_depth(self.model_, self.revision_)
+            if abs(self.layer) >= depth:
+                raise UserError(
+                    f"{self.model_!r} has {depth} layers, and at least one must lie on each side of a split."
+                )
+            self.layer_ = self.layer % depth
+        return self
+
+    @property
+    def backbone(self) -> TextBackbone:
+        return super().backbone.tokens_at(self.layer_)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LanguageModel(TextModel):
+    """One vector for each text: the pools of `layers` evenly spaced layers, side by side, ending at the last."""
+
+    pooling: Literal["mean", "cls", "max", "lasttoken"] | None = None
+    layers: PositiveInt | None = None
     cleaned: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.token_layers: tuple[int | None, ...] = ()
 
     def fit(self, inputs: Sequence[str], labels: object = None) -> Self:
         self.words_ = vocabulary(clean(inputs, self.language, self.word_rules)) if self.cleaned else []
         return super().fit(inputs)
+
+    @property
+    def backbone(self) -> TextBackbone:
+        return replace(
+            super().backbone,
+            pooling=(self.pooling,) if self.pooling else tuple(self.model_settings_["pooling"]),
+            pooled_layers=self.layers or self.model_settings_["pooled_layers"],
+            pools_prompt=self.model_settings_["pools_prompt"],
+            _token_layers=self.token_layers,
+        )
+
+    def share_pass(self, views: Iterable[View]) -> None:
+        tokens = [view.backbone for view in views if isinstance(view, Tokens) and not self.cleaned]
+        self.token_layers = tuple(other.layer for other in tokens if other == self.backbone.tokens_at(other.layer))
 
     def transform(self, inputs: Sequence[str]) -> np.ndarray:
         return np.array(super().transform(self._as_given(inputs)).values)
