@@ -1,6 +1,6 @@
 """MViR at GossipCop's shape, against the same network from stock modules on fully padded batches.
 
-It needs no data, and only torch, NumPy, SciPy and scikit-learn: python -m benchmarks.mvir
+It needs no data, and only torch, NumPy, SciPy, scikit-learn and pytorch-optimizer: python -m benchmarks.mvir
 """
 
 from collections.abc import Iterator

@@ -1,18 +1,23 @@
-import copy
+from itertools import combinations
 
 import numpy as np
 import pytest
 import torch
-from pytorch_optimizer import AdaBelief as ReferenceAdaBelief
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial.distance import cosine
+from scipy.stats import chisquare
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from pipeline.device import Hardware
 from pipeline.matrices import Ragged, RegionSet
-from pipeline.mvir.adabelief import AdaBelief
 from pipeline.mvir.aggregation import decide
+from pipeline.mvir.diversity import overlap, unevenness
 from pipeline.mvir.dropout import Dropout
 from pipeline.mvir.fusion import CoAttention
 from pipeline.mvir.model import MViR
+from pipeline.mvir.pooling import weighted_sums
 from pipeline.mvir.posts import Posts
 from pipeline.mvir.representation import RegionScores
 from pipeline.store.state import load_state, save_state
@@ -120,17 +125,62 @@ def test_the_three_decision_rules():
         assert decide(logits, deciding_class)[0][:, 0].exp().tolist() == pytest.approx(expected)
 
 
-def test_adabelief_follows_the_reference_implementation():
-    torch.manual_seed(0)
-    ours = nn.Sequential(nn.Linear(4, 5), nn.Tanh(), nn.Linear(5, 1))
-    theirs, inputs = copy.deepcopy(ours), torch.randn(9, 4)
-    optimisers = AdaBelief(ours, 0.01), ReferenceAdaBelief(theirs.parameters(), lr=0.01)
-    for _ in range(20):
-        theirs.zero_grad()
-        for network, optimiser in zip((ours, theirs), optimisers, strict=True):
-            (network(inputs) - 1).square().mean().backward()
-            optimiser.step()
-    torch.testing.assert_close(list(ours.parameters()), list(theirs.parameters()), atol=1e-4, rtol=1e-3)
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(views=st.integers(2, 6), regions=st.integers(2, 9), padding=st.integers(0, 4), seed=st.integers(0, 99))
+def test_overlap_and_unevenness_equal_scipys_whatever_the_padding(views, regions, padding, seed):
+    maps = np.random.default_rng(seed).dirichlet(np.ones(regions), views)
+    padded = torch.tensor(np.pad(maps, ((0, 0), (0, padding))))[None]
+    assert overlap(padded).item() == pytest.approx(np.mean([1 - cosine(*pair) for pair in combinations(maps, 2)]))
+    assert unevenness(padded, torch.tensor([regions])).item() == pytest.approx(chisquare(maps.mean(axis=0)).statistic)
+
+
+def test_the_views_start_apart():
+    posts, labels = make_posts(32)
+    model = small_mvir(learning_rate=1e-9).fit(posts, np.arange(32), labels)
+    assert model.view_overlap(posts, np.arange(32)) < 0.9
+
+
+@pytest.mark.parametrize("dropout", [0.1, 0.5])
+def test_with_diversity_the_views_share_out_the_image(dropout):
+    posts, labels = make_posts(160)
+    train, held = np.split(np.arange(160), [128])
+    model = small_mvir(epochs=8, diversity=1, dropout=dropout).fit(posts, train, labels[train])
+    assert model.view_overlap(posts, held) < 0.2
+    least_read = [model.view_maps(posts, item).mean(axis=0).min() for item in held]
+    assert np.mean(least_read) > 0.5 / 9
+
+
+def test_a_view_has_a_map_for_each_image_and_overlap_leaves_out_items_without_one():
+    posts, labels = make_posts(12, images=lambda item: item % 3)
+    model = small_mvir().fit(posts, np.arange(12), labels)
+    maps = [model.view_maps(posts, item) for item in range(3)]
+    assert [item.shape for item in maps] == [(3, 0, 9), (3, 1, 9), (3, 2, 9)]
+    np.testing.assert_allclose(maps[2].sum(axis=(1, 2)), 1, atol=1e-5)
+    cosines = [1 - cosine(*pair) for item in maps[1:] for pair in combinations(item.reshape(3, -1), 2)]
+    assert model.view_overlap(posts, np.arange(3)) == pytest.approx(np.mean(cosines), abs=1e-5)
+    assert model.view_overlap(posts, np.array([0, 3])) is None
+
+
+@pytest.mark.parametrize("views", [1, 3])
+def test_training_takes_no_batched_outer_product(views):
+    inner_sizes = []
+
+    class Products(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, arguments=(), keywords=None):
+            if operator is torch.ops.aten.bmm.default:
+                inner_sizes.append(arguments[0].shape[-1])
+            return operator(*arguments, **keywords or {})
+
+    posts, labels = make_posts(33)
+    with Products():
+        small_mvir(views=views).fit(posts, np.arange(33), labels)
+    assert min(inner_sizes) > 1
+
+
+@pytest.mark.parametrize(("pools", "count"), [(1, 5), (3, 1)])
+def test_weighted_sums_equal_the_matrix_product(pools, count):
+    weights, rows = torch.rand(2, pools, count), torch.randn(2, count, 4)
+    torch.testing.assert_close(weighted_sums(weights, rows), weights @ rows)
 
 
 @pytest.mark.parametrize("share", [0, 0.1, 0.5, 0.9])

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.mvir.dropout import Dropout
+from pipeline.mvir.pooling import weighted_sums
 
 
 class Aggregators(nn.Module):
@@ -19,7 +20,7 @@ class Aggregators(nn.Module):
         """The pools (b, count, d), and their weights (b, count, rows)."""
         scores = (rows @ self.queries.T).mT.float() / math.sqrt(rows.shape[-1])
         weights = (scores if mask is None else scores.masked_fill(~mask[:, None], -torch.inf)).softmax(dim=-1)
-        return weights.to(rows.dtype) @ rows, weights
+        return weighted_sums(weights, rows), weights
 
 
 class Decision(nn.Module):

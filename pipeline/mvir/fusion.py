@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.mvir.dropout import Dropout
+from pipeline.mvir.pooling import weighted_sums
 
 
 class CoAttention(nn.Module):
@@ -27,7 +28,7 @@ class CoAttention(nn.Module):
         # With the text on the left, its gradient comes in its own layout and is quick to add up.
         scores = (text @ folded.mT).mT.float()
         attention = scores.masked_fill(~mask[:, None], -torch.inf).softmax(dim=-1)
-        gathered = (attention.to(text.dtype) @ text).unflatten(1, (-1, self.heads))
+        gathered = weighted_sums(attention, text).unflatten(1, (-1, self.heads))
         heads = torch.einsum("bnhd,hed->bnhe", gathered, values)
         return self.output(heads.flatten(2)), attention.unflatten(1, (-1, self.heads))
 
@@ -39,6 +40,11 @@ class FusionLayer(nn.Module):
         self.feed_forward = nn.Sequential(nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width))
         self.after_attention, self.after_feed_forward = nn.LayerNorm(width), nn.LayerNorm(width)
         self.dropout = Dropout(dropout)
+
+    def silence(self) -> None:
+        """Zeroes the end of both branches, so that the layer only normalises the views."""
+        for parameter in (*self.attention.output.parameters(), *self.feed_forward[-1].parameters()):
+            nn.init.zeros_(parameter)
 
     def forward(self, views: Tensor, text: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         attended, attention = self.attention(views, text, mask)

@@ -1,7 +1,7 @@
 """MViR as an estimator: training, predicting, and what it looked at."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self, TypedDict, get_args
@@ -9,20 +9,18 @@ from typing import Self, TypedDict, get_args
 import numpy as np
 import torch
 from scipy.special import log_softmax
-from torch.nn.functional import nll_loss
 
 from pipeline.device import Hardware
 from pipeline.fitted import Fitted, State
-from pipeline.mvir.adabelief import AdaBelief
-from pipeline.mvir.network import Ablation, Network
+from pipeline.mvir.diversity import overlap
+from pipeline.mvir.network import Ablation, Network, Output
 from pipeline.mvir.posts import Batcher, Posts
+from pipeline.mvir.start import initialise
 
 PREDICT_BATCH = 64
-# Training items that set each channel's centre and scale.
+# Training items that set each channel's centre and scale, and the scale of the views' scores.
 SAMPLE = 256
 TEMPERATURES = np.geomspace(1, 10, 9)
-# Scales the last layer of a network that corrects a prior, so that it starts at that prior.
-CORRECTION_START = 0.01
 # Settings that detectors of format 1 hold under another name.
 FORMAT_1_NAMES = {"alarm": "deciding_class"}
 
@@ -56,6 +54,7 @@ class MViR(Fitted):
         patience: Training stops after this many epochs with no gain on validation. With 0 it never stops early.
         batch_size: Posts in a step.
         learning_rate: AdaBelief's.
+        diversity: The weight of the term that makes the views share out an image. With 0, the loss is the paper's.
         without: The module that an ablation removes.
         seed: For the start, the order of the rows and dropout.
     """
@@ -72,13 +71,15 @@ class MViR(Fitted):
     patience: int
     batch_size: int
     learning_rate: float
+    diversity: float = 0
     without: Ablation | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
         for name in ("classes", "views", "width", "heads", "layers", "epochs", "batch_size", "learning_rate"):
             self._require(name, getattr(self, name) > 0, "above 0")
-        self._require("patience", self.patience >= 0, "0 or more")
+        for name in ("patience", "diversity"):
+            self._require(name, getattr(self, name) >= 0, "0 or more")
         self._require("dropout", 0 <= self.dropout < 1, "at least 0 and below 1")
         self._require("width", self.width % self.heads == 0, f"a multiple of heads ({self.heads})")
         for name, allowed in (("deciding_class", range(self.classes)), ("without", get_args(Ablation))):
@@ -112,65 +113,46 @@ class MViR(Fitted):
 
         `prior` holds another model's log-probabilities for every post. MViR then learns only what that one misses.
         """
-        hardware = hardware or Hardware()
-        batcher, random = Batcher(posts, hardware), np.random.default_rng(self.seed)
+        # Imported here, because scoring needs no optimiser.
+        from pipeline.mvir.training import Trainer
+
+        batcher, random = Batcher(posts, hardware or Hardware(), prior), np.random.default_rng(self.seed)
         self.shapes_: Shapes = {
             "token_channels": batcher.tokens.shape[1],
             "regions": batcher.regions.shape[1],
             "region_channels": batcher.regions.shape[2],
         }
-        torch.manual_seed(self.seed)
-        network = self._new_network().to(hardware.device)
-        if self.standardise:
-            sample = batcher(random.permutation(rows)[:SAMPLE])
-            network.project_tokens.standardise(sample.tokens)
-            network.project_regions.standardise(sample.regions)
-        if prior is not None:
-            network.decision.logits.weight.data.mul_(CORRECTION_START)
-            network.decision.logits.bias.data.zero_()
-        optimiser = AdaBelief(network, self.learning_rate)
+        network = self._started(batcher, random.permutation(rows)[:SAMPLE])
+        trainer = Trainer(
+            network, batcher, batch_size=self.batch_size, learning_rate=self.learning_rate, diversity=self.diversity
+        )
         self.curve_: list[Epoch] = []
         best_loss = math.inf
         for epoch in range(1, self.epochs + 1):
             order = random.permutation(len(rows))
-            loss = self._epoch(network, optimiser, batcher, rows[order], labels[order], prior, hardware)
+            loss = trainer.epoch(rows[order], labels[order])
             if not math.isfinite(loss):
                 raise FloatingPointError(f"MViR diverged in epoch {epoch}: lower mvir.learning_rate")
-            valid_loss = (
-                _tempered_loss(_predict(network, batcher, valid[0], prior, hardware), valid[1]) if valid else None
-            )
+            valid_loss = _tempered_loss(_predict(trainer.averaged, batcher, valid[0]), valid[1]) if valid else None
             self.curve_.append({"epoch": epoch, "train_loss": loss, "valid_loss": valid_loss})
             on_epoch()
             if valid_loss is None or valid_loss < best_loss:
                 best_loss, self.epoch_ = valid_loss or 0, epoch
-                self.weights_ = {name: part.to("cpu", copy=True).numpy() for name, part in network.state_dict().items()}
+                weights = trainer.averaged.state_dict()
+                self.weights_ = {name: part.to("cpu", copy=True).numpy() for name, part in weights.items()}
             elif self.patience and epoch - self.epoch_ >= self.patience:
                 break
         self.__dict__.pop("_network", None)
         return self
 
-    def _epoch(
-        self,
-        network: Network,
-        optimiser: AdaBelief,
-        batcher: Batcher,
-        rows: np.ndarray,
-        labels: np.ndarray,
-        prior: np.ndarray | None,
-        hardware: Hardware,
-    ) -> float:
-        network.train()
-        targets, priors = torch.tensor(labels, device=hardware.device), _priors(prior, rows, hardware)
-        total = torch.zeros((), device=hardware.device)
-        for start in range(0, len(rows), self.batch_size):
-            part = slice(start, start + self.batch_size)
-            with hardware.autocast():
-                output = network(batcher(rows[part]), None if priors is None else priors[part])
-            loss = nll_loss(output.log_probabilities, targets[part])  # Eq. 12
-            loss.backward()
-            optimiser.step()
-            total += loss.detach() * len(rows[part])
-        return float(total) / len(rows)
+    def _started(self, batcher: Batcher, rows: np.ndarray) -> Network:
+        torch.manual_seed(self.seed)
+        network, sample = self._new_network().to(batcher.hardware.device), batcher(rows)
+        if self.standardise:
+            network.project_tokens.standardise(sample.tokens)
+            network.project_regions.standardise(sample.regions)
+        initialise(network, sample.regions, corrects_prior=sample.prior is not None)
+        return network
 
     @cached_property
     def _network(self) -> Network:
@@ -183,13 +165,28 @@ class MViR(Fitted):
         self, posts: Posts, rows: np.ndarray, prior: np.ndarray | None = None, device: str = "cpu"
     ) -> np.ndarray:
         """In single precision, so that the result is the same on any machine and in any batch."""
-        hardware = Hardware(device)
-        return _predict(self._network.to(device), Batcher(posts, hardware), rows, prior, hardware)
+        return _predict(self._network.to(device), Batcher(posts, Hardware(device), prior), rows)
 
-    @torch.no_grad()
+    def _outputs_on_cpu(self, posts: Posts, rows: np.ndarray) -> Iterator[Output]:
+        return _outputs(self._network.cpu(), Batcher(posts, Hardware()), rows)
+
+    def view_maps(self, posts: Posts, row: int) -> np.ndarray:
+        """Each view's weights over an item's regions: (views, images, r). A view's sum to 1 over all the images."""
+        (output,) = self._outputs_on_cpu(posts, np.array([row]))
+        maps = output.region_weights.reshape(self.views, -1, self.shapes_["regions"])
+        # An item with no image is read with a placeholder, which has nothing to show.
+        return maps[:, : len(posts.regions.images[row])].numpy()
+
+    def view_overlap(self, posts: Posts, rows: np.ndarray) -> float | None:
+        """The mean cosine between two views' maps, over the `rows` that have an image. None if there is no pair."""
+        rows = rows[posts.regions.images.lengths[rows] > 0]
+        if self.views == 1 or not len(rows):
+            return None
+        return float(torch.cat([overlap(output.region_weights) for output in self._outputs_on_cpu(posts, rows)]).mean())
+
     def attention(self, posts: Posts, row: int) -> tuple[np.ndarray, np.ndarray | None]:
         """The weight that the deciding cue gave to each region (images, r) and to each token."""
-        output = self._network.cpu()(Batcher(posts, Hardware())(np.array([row])))
+        (output,) = self._outputs_on_cpu(posts, np.array([row]))
         views = output.view_weights[0, output.cue[0]]
         views = views / views.sum()
         regions = (views @ output.region_weights[0]).reshape(-1, self.shapes_["regions"]).numpy()
@@ -203,18 +200,14 @@ def _tempered_loss(log_probabilities: np.ndarray, labels: np.ndarray) -> float:
     return min(-float(scores[np.arange(len(labels)), labels].mean()) for scores in tempered)
 
 
-def _priors(prior: np.ndarray | None, rows: np.ndarray, hardware: Hardware) -> torch.Tensor | None:
-    return None if prior is None else torch.tensor(prior[rows], dtype=torch.float32, device=hardware.device)
-
-
 @torch.no_grad()
-def _predict(
-    network: Network, batcher: Batcher, rows: np.ndarray, prior: np.ndarray | None, hardware: Hardware
-) -> np.ndarray:
-    network.eval()
-    with hardware.autocast():
-        parts = [
-            network(batcher(part), _priors(prior, part, hardware)).log_probabilities
-            for part in np.split(rows, range(PREDICT_BATCH, len(rows), PREDICT_BATCH))
-        ]
+def _outputs(network: Network, batcher: Batcher, rows: np.ndarray) -> Iterator[Output]:
+    for part in np.split(rows, range(PREDICT_BATCH, len(rows), PREDICT_BATCH)):
+        with batcher.hardware.autocast():
+            output = network(batcher(part))
+        yield output
+
+
+def _predict(network: Network, batcher: Batcher, rows: np.ndarray) -> np.ndarray:
+    parts = [output.log_probabilities for output in _outputs(network, batcher, rows)]
     return torch.cat(parts).cpu().numpy().astype(np.float64)

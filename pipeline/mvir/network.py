@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.mvir.aggregation import Aggregators, Decision, decide
+from pipeline.mvir.dropout import Dropout
 from pipeline.mvir.fusion import FusionLayer
 from pipeline.mvir.posts import PostBatch
 from pipeline.mvir.projection import Projection
@@ -42,8 +43,9 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         self.deciding_class = deciding_class
-        self.project_tokens = Projection(channels=token_channels, width=width, dropout=dropout)
-        self.project_regions = Projection(channels=region_channels, width=width, dropout=dropout)
+        self.project_tokens = Projection(channels=token_channels, width=width)
+        self.project_regions = Projection(channels=region_channels, width=width)
+        self.dropout = Dropout(dropout)
         self.no_image = nn.Parameter(0.02 * torch.randn(1, regions, width))
         self.scores = FixedBands(views=views) if without == "mvr" else RegionScores(width=width, views=views)
         self.fusion = nn.ModuleList(
@@ -53,12 +55,13 @@ class Network(nn.Module):
         self.text_aggregator = Aggregators(width=width, count=1)
         self.decision = Decision(width=width, classes=classes, dropout=dropout)
 
-    def forward(self, batch: PostBatch, prior: Tensor | None = None) -> Output:
-        """`prior` (b, c) is another model's log-probabilities, which every cue then corrects."""
-        text = nn.functional.embedding(batch.token_places, self.project_tokens(batch.tokens))
+    def forward(self, batch: PostBatch) -> Output:
+        text = nn.functional.embedding(batch.token_places, self.dropout(self.project_tokens(batch.tokens)))
         regions = self.project_regions(batch.regions)
         regions = torch.cat([regions, self.no_image.to(regions.dtype)])
-        views, region_weights = summarise(regions, self.scores(regions), batch.image_places, batch.image_mask)
+        # Scored before dropout, whose noise would make the views differ in training alone.
+        scores = self.scores(regions)
+        views, region_weights = summarise(self.dropout(regions), scores, batch.image_places, batch.image_mask)
         attention = None
         for layer in self.fusion:
             views, attention = layer(views, text, batch.token_mask)
@@ -67,5 +70,5 @@ class Network(nn.Module):
         else:
             cues, view_weights = self.aggregators(views)
         logits = self.decision(cues, self.text_aggregator(text, batch.token_mask)[0])
-        decision = decide(logits if prior is None else logits + prior[:, None], self.deciding_class)
+        decision = decide(logits if batch.prior is None else logits + batch.prior[:, None], self.deciding_class)
         return Output(*decision, view_weights, region_weights, attention)

@@ -1,4 +1,4 @@
-"""MViR's cached inputs, and batches of them. Shapes: b items, m tokens, i images, r regions."""
+"""MViR's cached inputs, and batches of them. Shapes: b items, m tokens, i images, r regions, c classes."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -29,6 +29,7 @@ class PostBatch(NamedTuple):
     regions: Tensor  # (images in the batch, r, channels)
     image_places: Tensor  # (b, i) positions in `regions`; one past the last stands for "no image"
     image_mask: Tensor  # (b, i)
+    prior: Tensor | None  # (b, c) another model's log-probabilities, which every cue corrects
 
 
 def _padded(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -41,8 +42,8 @@ def _padded(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 class Batcher:
     """Features stay on the GPU if they fit. Otherwise each batch is read from the mapped files."""
 
-    def __init__(self, posts: Posts, hardware: Hardware) -> None:
-        self.posts, self.device = posts, hardware.device
+    def __init__(self, posts: Posts, hardware: Hardware, prior: np.ndarray | None = None) -> None:
+        self.posts, self.hardware, self.prior = posts, hardware, prior
         self.precision = getattr(torch, hardware.precision)
         regions = posts.regions.regions
         arrays = [posts.tokens.values, regions.values.reshape(len(regions), -1, regions.values.shape[1])]
@@ -50,11 +51,11 @@ class Batcher:
         self.tokens, self.regions = (torch.from_numpy(array).to(storage) for array in arrays)
 
     def _on_device(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device, non_blocking=True)
+        return torch.from_numpy(array).to(self.hardware.device, non_blocking=True)
 
     def _gather(self, values: Tensor, rows: np.ndarray) -> Tensor:
         taken = values.index_select(0, torch.from_numpy(rows).to(values.device, non_blocking=True))
-        return taken.to(self.device, non_blocking=True).to(self.precision)
+        return taken.to(self.hardware.device, non_blocking=True).to(self.precision)
 
     def __call__(self, items: np.ndarray) -> PostBatch:
         offsets, images = self.posts.tokens.offsets, [self.posts.regions.images[item] for item in items]
@@ -70,4 +71,5 @@ class Batcher:
             regions=self._gather(self.regions, np.concatenate(images)),
             image_places=self._on_device(image_places),
             image_mask=self._on_device(image_mask),
+            prior=None if self.prior is None else self._on_device(self.prior[items].astype(np.float32)),
         )

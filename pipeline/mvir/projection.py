@@ -3,8 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-from pipeline.mvir.dropout import Dropout
-
 # As a share of the channels' mean. Without it, one that is nearly silent in the sample is amplified without bound.
 DEVIATION_FLOOR = 0.5
 EPSILON = 1e-6
@@ -14,9 +12,9 @@ class Projection(nn.Module):
     centre: Tensor
     factor: Tensor
 
-    def __init__(self, *, channels: int, width: int, dropout: float) -> None:
+    def __init__(self, *, channels: int, width: int) -> None:
         super().__init__()
-        self.linear, self.dropout = nn.Linear(channels, width), Dropout(dropout)
+        self.linear = nn.Linear(channels, width)
         self.register_buffer("centre", torch.zeros(channels))
         self.register_buffer("factor", torch.ones(channels))
 
@@ -28,4 +26,4 @@ class Projection(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         factor = self.factor.to(rows.dtype)
-        return self.dropout(self.linear(torch.addcmul((-self.centre * self.factor).to(rows.dtype), rows, factor)))
+        return self.linear(torch.addcmul((-self.centre * self.factor).to(rows.dtype), rows, factor))

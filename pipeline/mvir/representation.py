@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from pipeline.mvir.pooling import weighted_sums
+
 # Table 2: kernel size, dilation and channels.
 PYRAMID = ((1, 1, 256), (3, 1, 128), (3, 2, 128), (3, 3, 128), (5, 1, 128), (5, 2, 128), (5, 3, 128))
 
@@ -40,4 +42,4 @@ def summarise(regions: Tensor, scores: Tensor, places: Tensor, mask: Tensor) -> 
     """Eq. 3 and 4, over the regions of all of an item's images: views (b, n, d) and weights (b, n, i * r)."""
     scores = scores[places].masked_fill(~mask[:, :, None, None], -torch.inf)
     weights = scores.flatten(1, 2).mT.float().softmax(dim=-1)
-    return weights.to(regions.dtype) @ regions[places].flatten(1, 2), weights
+    return weighted_sums(weights, regions[places].flatten(1, 2)), weights

@@ -1,7 +1,9 @@
 """MViR and its studies: the ablations (Table 3), the layers (Table 4) and the views (Figure 3)."""
 
+from collections import defaultdict
 from itertools import product
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from pipeline.config import Params
@@ -55,6 +57,18 @@ def _settings(params: Params, classes: list[str], decision: str = "fake", **chan
     return usual | {"classes": len(classes), "deciding_class": _deciding_class(classes, decision)} | changes
 
 
+def _average_overlaps(outcomes: list[Outcome]) -> None:
+    """A cell's row shows the settings of its first seed, so every seed is given the mean overlap of them all."""
+    cells = defaultdict(list)
+    for outcome in outcomes:
+        if outcome.settings.get("view_overlap") is not None:
+            cells[outcome.target, outcome.cell].append(outcome.settings)
+    for seeds in cells.values():
+        mean = fmean(settings["view_overlap"] for settings in seeds)
+        for settings in seeds:
+            settings["view_overlap"] = mean
+
+
 def run_mvir(study: Study, part: str) -> None:
     # Imported here, so that a skipped stage does not wait for torch.
     from pipeline.mvir.model import MViR
@@ -82,9 +96,11 @@ def run_mvir(study: Study, part: str) -> None:
             outcome.error = result.reason
             continue
         outcome.predicted = predictions(study, result["log_probabilities"])
+        outcome.settings["view_overlap"] = result["view_overlap"]
         outcome.curve = result["model"]["learned"]["curve_"]
         if part == "main":
             models.setdefault(outcome.target, result["model"])
+    _average_overlaps(outcomes)
     folder = save_results(dataset, stage_name(part), outcomes).folders[0]
     for target, state in models.items():
         save_state(model_file(folder, target), state)

@@ -15,6 +15,7 @@ from pipeline.progress import progress
 class Trained(TypedDict):
     model: State
     log_probabilities: np.ndarray | None
+    view_overlap: float | None  # on the validation rows
 
 
 def fit_mvir(
@@ -32,4 +33,5 @@ def fit_mvir(
     with progress("MViR", model.epochs, "epoch") as bar:
         model.fit(posts, rows, labels, valid=valid, prior=prior, hardware=hardware, on_epoch=bar.update)
     log_probabilities = model.log_probabilities(posts, held, prior, hardware.device) if len(held) else None
-    return {"model": model.state(), "log_probabilities": log_probabilities}
+    view_overlap = model.view_overlap(posts, valid[0]) if valid else None
+    return {"model": model.state(), "log_probabilities": log_probabilities, "view_overlap": view_overlap}

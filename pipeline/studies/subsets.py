@@ -29,9 +29,7 @@ def _evaluate(
         part = runs[start : start + AT_ONCE]
         title = f"Subsets {start + 1}-{start + len(part)} of {len(runs)}"
         units = [models.unit(subset, seed) for subset, seed in part]
-        trained = study.executor.run(
-            units, title, single_threaded=study.executor.hardware.kind == "cpu", tolerant=True
-        )
+        trained = study.executor.run(units, title, single_threaded=study.executor.hardware.kind == "cpu", tolerant=True)
         latents = [
             representation("+".join(subset), seed, {"views": "+".join(subset), "size": len(subset)}, result)
             for (subset, seed), result in zip(part, trained, strict=True)
