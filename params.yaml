@@ -37,17 +37,20 @@ view_settings:
       en: FacebookAI/roberta-base
       zh: google-bert/bert-base-chinese
       other: FacebookAI/xlm-roberta-base
-    max_tokens: 256
+    max_tokens: null
+    layers: null
     cleaned: false
   smollm:
     model:
       en: HuggingFaceTB/SmolLM2-135M
       other: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
-    max_tokens: 256
+    max_tokens: null
+    layers: null
     cleaned: false
   falcon:
     model: tiiuae/falcon-7b
-    max_tokens: 256
+    max_tokens: null
+    layers: null
     cleaned: false
   image:
     kind: image

@@ -3,6 +3,8 @@ keep_dateline: false
 text_views: [tfidf, cv, word2vec, glove, fasttext, roberta, smollm]
 view_settings.roberta.cleaned: false
 view_settings.falcon.cleaned: false
+view_settings.roberta.layers: null
+view_settings.falcon.layers: null
 scaling: balanced
 autoencoders: [jointAAE, wAAE, mVAE, me_mVAE, DVCCA, MoPoEVAE, mvtCAE]
 training.start: spectral

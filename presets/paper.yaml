@@ -3,6 +3,8 @@ keep_dateline: true
 text_views: [tfidf, cv, word2vec, glove, fasttext, roberta, falcon]
 view_settings.roberta.cleaned: true
 view_settings.falcon.cleaned: true
+view_settings.roberta.layers: 1
+view_settings.falcon.layers: 1
 scaling: minmax
 training.start: random
 training.epochs: 100

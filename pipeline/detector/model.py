@@ -70,6 +70,7 @@ class Detector:
     def use(self, runner: Runner) -> None:
         for view in self.backbones:
             view.runner = runner
+            view.share_pass(self.backbones)
 
     def inputs(self, stack: Stack) -> list[str]:
         return list(dict.fromkeys(name for member in stack.weights for name in self.members[member].inputs))

@@ -37,6 +37,19 @@ class Backbone:
         """Each input's rows, and whether it was cut short."""
         raise NotImplementedError
 
+    @property
+    def outputs(self) -> Sequence["Backbone"]:
+        """This one, and then any others of the same network whose output its pass gives at no cost."""
+        return [self]
+
+    def encode_outputs(self, inputs: Sequence[Any], hardware: Hardware) -> list[tuple[Ragged, np.ndarray]]:
+        """What each of `outputs` would encode."""
+        return [self.encode(inputs, hardware)]
+
+    def output_bytes(self, inputs: Sequence[Any]) -> int:
+        """The room that the output will take, or 0 where that is not known beforehand."""
+        return 0
+
     def pack(self, folder: Path) -> None:
         """Writes what is needed to load the network with no hub."""
         raise NotImplementedError

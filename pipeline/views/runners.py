@@ -1,7 +1,7 @@
 """Runs a backbone at once, for predicting."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -26,10 +26,18 @@ def content(item: str | Path | bytes) -> str | bytes:
 class DirectRunner:
     device: str = "auto"
     precision: str = "auto"
+    # What the last pass with several outputs gave besides, by backbone and inputs, until it is asked for.
+    _spare: dict[tuple, tuple[Ragged, np.ndarray]] = field(default_factory=dict, repr=False)
 
     @cached_property
     def hardware(self) -> Hardware:
         return detect(self.device, self.precision)
 
     def __call__(self, backbone: Backbone, inputs: Sequence[Any]) -> tuple[Ragged, np.ndarray]:
-        return backbone.encode([content(item) for item in inputs], self.hardware)
+        contents = tuple(map(content, inputs))
+        if found := self._spare.pop((backbone, contents), None):
+            return found
+        found, *others = backbone.encode_outputs(contents, self.hardware)
+        if others:
+            self._spare = {(other, contents): rows for other, rows in zip(backbone.outputs[1:], others, strict=True)}
+        return found
