@@ -81,17 +81,17 @@ def _representation(study: Study, name: str, latent: int, seed: int, result: "Tr
     return representation(f"{name}-{latent}", seed, {"autoencoder": name, "latent": latent} | changed, result)
 
 
+def representations(study: Study, name: str, seed: int) -> list[Representation]:
+    """The trained autoencoder's latents, at each size."""
+    units = _units(study, name, seed, study.params.grid.latents)
+    if study.executor.cluster and study.executor.missing(list(units.values())):
+        _train_ahead(study, name)
+    trained = study.executor.run(list(units.values()), name, tolerant=True)
+    return [_representation(study, name, latent, seed, result) for latent, result in zip(units, trained, strict=True)]
+
+
 def run_grid(study: Study, name: str) -> None:
     outcomes = []
     for seed in study.params.seeds:
-        units = _units(study, name, seed, study.params.grid.latents)
-        if study.executor.cluster and study.executor.missing(list(units.values())):
-            _train_ahead(study, name)
-        trained = study.executor.run(list(units.values()), name, tolerant=True)
-        latents = [
-            _representation(study, name, latent, seed, result) for latent, result in zip(units, trained, strict=True)
-        ]
-        del units, trained
-        outcomes += classify(study, latents, f"{name} cells")
-        del latents
+        outcomes += classify(study, representations(study, name, seed), f"{name} cells")
     _save_chosen(study, name, save_results(study.dataset, f"grid/{name}", outcomes))

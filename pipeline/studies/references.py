@@ -22,7 +22,7 @@ def baselines(study: Study) -> list[Outcome]:
         majority.append(Outcome(target, seed, "majority", predicted=predicted))
     texts = {split: dataset.items["text"].gather(rows).to_list() for split, rows in dataset.rows.items()}
     view = Ngrams(language=dataset.source.language).fit(texts["train"])
-    features = Shared({split: Stacked([view.transform(own)]) for split, own in texts.items()})
+    features = Shared({split: Stacked([view.transform(part)]) for split, part in texts.items()})
     plain = [Representation("baseline", seed, {}, features) for seed in seeds]
     return majority + classify(study, plain, "Baseline", ["logistic"], "sized")
 
@@ -43,7 +43,7 @@ def unfused(study: Study) -> list[Outcome]:
         found = [Representation("side_by_side", seed, {"reference": "side_by_side", "columns": len(means)}, shared)]
         sizes = [(latent, seed) for latent in sorted(study.params.grid.latents)]
         for (latent, _), pca in zip(sizes, find_axes(study, study.params.text_views, sizes), strict=True):
-            scores = {split: Stacked([own @ pca["axes"] - means @ pca["axes"]]) for split, own in stacked.items()}
+            scores = {split: Stacked([rows @ pca["axes"] - means @ pca["axes"]]) for split, rows in stacked.items()}
             settings = {"reference": "pca", "latent": latent, "columns": pca["axes"].shape[1]}
             found.append(Representation(f"pca-{latent}", seed, settings, Shared(scores)))
         outcomes += classify(study, found, "References")
