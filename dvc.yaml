@@ -45,7 +45,7 @@ stages:
     cmd: python -m stages.input ${item.dataset} ${item.kind}
     deps: ["data/prepared/${item.dataset}", data/pretrained, stages/input.py, pipeline/items, pipeline/store,
            pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
-    params: ["${item.kind}", regions.max_images, compute.precision]
+    params: ["${item.kind}", regions.max_images, pairs.enabled, mvir.enabled, mvir.tuned_layers, compute.precision]
     outs: ["data/features/${item.dataset}/${item.kind}"]
 
   baselines:
@@ -129,7 +129,7 @@ stages:
            "data/features/${item.dataset}/regions", stages/mvir.py, pipeline/classifiers, pipeline/items,
            pipeline/mvir, pipeline/store, pipeline/studies, pipeline/statistics, pipeline/views, pipeline/config.py, pipeline/device.py,
            pipeline/fitted.py, pipeline/matrices.py]
-    params: ["mvir_studies.${item.study}", views, mvir, seeds, compute.precision]
+    params: ["mvir_studies.${item.study}", mvir_studies.tuned, views, mvir, seeds, compute.precision]
     outs: ["data/results/${item.dataset}/mvir_${item.study}"]
 
   detector:

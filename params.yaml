@@ -109,10 +109,12 @@ mvir:
   patience: 3
   batch_size: 32
   learning_rate: 0.0001
+  diversity: 0.1
   standardise: true
   residual: false
   tuned_layers: 0
 mvir_studies:
+  tuned: false
   ablations:
     enabled: true
   layers:

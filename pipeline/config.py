@@ -142,6 +142,7 @@ class Mvir(Switch):
     patience: NonNegativeInt
     batch_size: PositiveInt
     learning_rate: PositiveFloat
+    diversity: NonNegativeFloat
     standardise: bool
     residual: bool
     tuned_layers: NonNegativeInt
@@ -158,6 +159,7 @@ class Sweep(Switch):
 
 
 class MvirStudies(Section):
+    tuned: bool
     ablations: Switch
     layers: Sweep
     views: Sweep

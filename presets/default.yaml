@@ -26,7 +26,9 @@ pairs.enabled: true
 mvir.enabled: true
 mvir.epochs: 20
 mvir.patience: 3
+mvir.diversity: 0.1
 mvir.standardise: true
+mvir_studies.tuned: false
 mvir_studies.ablations.enabled: true
 mvir_studies.layers.enabled: true
 mvir_studies.views.enabled: true

@@ -19,4 +19,6 @@ regions.model: vgg19
 pairs.enabled: false
 mvir.epochs: 50
 mvir.patience: 0
+mvir.diversity: 0
 mvir.standardise: false
+mvir_studies.tuned: true

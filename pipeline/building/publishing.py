@@ -1,14 +1,13 @@
 """Writes what the detector stage leaves: the detectors, and what the report says about them."""
 
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 
 from pipeline import layout
 from pipeline.building.builder import Builder, Built
 from pipeline.building.card import card_facts, model_card
-from pipeline.building.materials import FeatureStore, TargetMaterials
+from pipeline.building.materials import FeatureStore
+from pipeline.building.pictures import draw_attention
 from pipeline.detector.memory import Memory
 from pipeline.detector.saving import save_detector
 from pipeline.items.dataset import Dataset
@@ -16,8 +15,6 @@ from pipeline.store.atomic import fresh_folder, write_json
 from pipeline.studies.results import save_results
 from pipeline.studies.study import Study
 from pipeline.views.cached_runner import CachedRunner
-
-PICTURES = 4
 
 
 def publish(study: Study) -> None:
@@ -32,7 +29,7 @@ def publish(study: Study) -> None:
         runner, pack = CachedRunner(study.executor), study.params.detector.pack_backbones
         save_detector(detector, models / target, model_card(detector), runner, pack)
         details = {"threshold": detector.threshold, "candidates": built.candidates, "scores": detector.card["scores"]}
-        write_json(folder / f"{target}.json", details | {"attention": _draw_attention(store, target, folder)})
+        write_json(folder / f"{target}.json", details | {"attention": draw_attention(store, target, folder)})
         for name, rows in (("probabilities", dataset.rows["test"]), ("out_of_fold", dataset.learned_rows)):
             _probabilities(dataset, built, rows).write_parquet(folder / f"{name}-{target}.parquet")
 
@@ -58,22 +55,3 @@ def _probabilities(dataset: Dataset, built: Built, rows: np.ndarray) -> pl.DataF
         pl.DataFrame(judged.probabilities[rows], schema, orient="row").with_columns(id=ids, cell=pl.lit(cell))
         for cell, judged in built.judged.items()
     )
-
-
-def _draw_attention(store: FeatureStore, target: str, folder: Path) -> list[dict[str, object]]:
-    """For the first test items of each class that have an image: not the best-looking ones."""
-    if not (state := TargetMaterials(store, target).saved_model("mvir")):
-        return []
-    from pipeline.detector.attention import attention
-    from pipeline.mvir.model import MViR
-
-    dataset = store.study.dataset
-    model, test = MViR.from_state(state), dataset.rows["test"]
-    rows = test[dataset.has_image[test]]
-    turns = pl.DataFrame({"label": dataset.labels(target)[rows]}).select(pl.int_range(pl.len()).over("label"))
-    shown: list[dict[str, object]] = []
-    for row in rows[np.argsort(turns.to_series().to_numpy(), kind="stable")[:PICTURES]].tolist():
-        seen = attention(model, store.views, store.features, row, dataset.contents)
-        seen.picture.save(picture := folder / f"attention-{target}-{len(shown)}.jpg", quality=85)
-        shown.append({"row": row, "picture": picture.name, "tokens": seen.tokens, "contrast": seen.contrast})
-    return shown

@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[2]
 LIBRARIES = {
     "PIL": "pillow",
     "sklearn": "scikit-learn",
+    "pytorch_optimizer": "pytorch-optimizer",
     "sentence_transformers": "sentence-transformers",
     **{
         name: name

@@ -114,10 +114,10 @@ def _image_candidates(materials: Materials) -> dict[str, ViewMember]:
             "pair": on_views(materials, [names.PAIRED_TEXT, names.PAIRED_IMAGE, names.AGREEMENT]),
         }
     if names.REGIONS in materials.views:
-        everything = [names.CHARACTERS, *_pretrained(materials), names.POOLED_TOKENS, names.POOLED_IMAGE]
-        found |= {
-            "image": on_views(materials, [names.POOLED_IMAGE], "svm"),
-            "probe": probe(materials),
-            "all views": on_views(materials, everything),
-        }
+        found["image"] = on_views(materials, [names.POOLED_IMAGE], "svm")
+        # The tokens are computed for MViR alone.
+        if names.TOKENS in materials.views:
+            found["probe"] = probe(materials)
+        pooled = [name for name in (names.POOLED_TOKENS, names.POOLED_IMAGE) if name in materials.features]
+        found["all views"] = on_views(materials, [names.CHARACTERS, *_pretrained(materials), *pooled])
     return found
