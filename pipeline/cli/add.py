@@ -6,7 +6,7 @@ from collections import Counter
 
 from pipeline import config, layout
 from pipeline.cli import add_flags, workspace
-from pipeline.cli.add_flags import COLUMN_FLAGS, LABEL_FLAGS, given
+from pipeline.cli.add_flags import COLUMN_FLAGS, LABEL_FLAGS, METADATA_FLAGS, given
 from pipeline.cli.draft import Draft, drafting, only_writer
 from pipeline.config import Params, Source
 from pipeline.datasets import intake, labels
@@ -20,7 +20,11 @@ from pipeline.datasets.reading_notes import reading_notes
 from pipeline.datasets.rows import Reading
 from pipeline.datasets.splits import SPLITS
 from pipeline.datasets.suggestion import require_columns
-from pipeline.errors import UserError
+from pipeline.errors import UserError, choices
+from pipeline.items.columns import column_kind
+from pipeline.items.dataset import METADATA
+
+LISTED_COLUMNS = 30
 
 
 def run(arguments: Namespace) -> None:
@@ -34,11 +38,15 @@ def run(arguments: Namespace) -> None:
         params = config.parse(values)
         source = _source(arguments, params)
         with drafting(name) as draft:
-            source, notes = _bring(arguments, source, draft)
             reading = Reading(draft.folder, source, draft.scratch, params.keep_dateline)
-            prepared = prepare(reading, params.split_seed, appended=arguments.append)
-            _require_intended(prepared, arguments)
-            notes += _about_cuts(source, prepared.date_cuts)
+            has_rows = bool(arguments.paths or given(arguments, "valid", "test")) or not arguments.append
+            notes = _bring(arguments, reading, draft) if has_rows else _name_columns(arguments, reading, draft)
+            prepared = prepare(reading, params.split_seed, appended=arguments.append and has_rows)
+            _require_columns_found(prepared, reading)
+            if has_rows:
+                _require_intended(prepared, arguments)
+            source = reading.source
+            notes += [*_about_unread(reading.unread), *_about_cuts(source, prepared.date_cuts)]
             source = source.changed(**prepared.date_cuts)
             write_ledger(draft.folder, prepared.ledger)
             others = [other for other in params.datasets if other != "demo"]
@@ -54,7 +62,7 @@ def _source(arguments: Namespace, params: Params) -> Source:
         if not (home.is_dir() and name in params.sources):
             raise UserError(f"There is no dataset {name} to append to. Leave out --append, or run `dvc pull`.")
         add_flags.require_same_reading(params.sources[name], arguments)
-        return params.sources[name]
+        return add_flags.with_metadata(params.sources[name], arguments)
     if name in params.sources and not arguments.replace:
         raise UserError(f"The dataset {name} exists. Add rows to it with --append, or start again with --replace.")
     if home.exists() and not arguments.replace:
@@ -65,19 +73,30 @@ def _source(arguments: Namespace, params: Params) -> Source:
     return add_flags.described(arguments)
 
 
-def _bring(arguments: Namespace, source: Source, draft: Draft) -> tuple[Source, list[str]]:
-    """Fills the draft. Gives the source with its labels settled, and what the user should be told."""
+def _name_columns(arguments: Namespace, reading: Reading, draft: Draft) -> list[str]:
+    """With no file, --append reads further columns of the files that the dataset has."""
+    if not given(arguments, *METADATA_FLAGS) or given(arguments, *LABEL_FLAGS, "images", "no_fake", "confirm"):
+        raise UserError(f"Give the new rows' path: veriview add {arguments.name} PATH --append.")
+    draft.copy_home()
+    if reading.source.reader == "table":
+        reading_notes(intake.stored_files(draft.folder), reading.source, reading.unread)
+    return []
+
+
+def _bring(arguments: Namespace, reading: Reading, draft: Draft) -> list[str]:
+    """Fills the draft, and settles the labels in the reading's source. Gives what the user should be told."""
+    source = reading.source
     known, paths = reader(source.reader), arguments.paths
     held_out = given(arguments, "valid", "test")
     if not paths and not known.url and not (arguments.append and held_out):
         raise UserError(f"Give the data's path: veriview add {arguments.name} PATH. {known.how_to_get}".strip())
     if source.reader != "table":
         intake.copy_public(paths or [download(str(known.url), draft.scratch)], draft.folder)
-        return source, []
+        return []
     parts, notes = sort_files(paths, held_out, draft.scratch, bool(source.text))
     files = [file for own in parts.values() for file in own]
     if arguments.append:
-        earlier, counts = intake.stored_labels(draft.home, source), intake.count_labels(files, source)
+        earlier, counts = (intake.count_labels(batch, source) for batch in (intake.stored_files(draft.home), files))
         flags = Source(**given(arguments, *LABEL_FLAGS))
         source = labels.extend(source, earlier, counts, flags, no_fake=arguments.no_fake)
         draft.copy_home()
@@ -90,7 +109,14 @@ def _bring(arguments: Namespace, source: Source, draft: Draft) -> tuple[Source, 
     unused = [value for value in arguments.ignore if labels.tidy(value) not in counts]
     notes += [f"No row is labelled {value!r}, so --ignore left none out." for value in unused]
     intake.copy_batch(parts, source, arguments.images, draft.folder)
-    return source, [*notes, *reading_notes(files, source)]
+    reading.source = source
+    return [*notes, *reading_notes(files, source, reading.unread)]
+
+
+def _require_columns_found(prepared: Prepared, reading: Reading) -> None:
+    for name in prepared.absent_columns:
+        unread = choices(name, dict.fromkeys(reading.unread)) if reading.unread else "No column is left unread."
+        raise UserError(f"No file of this dataset has a column {name!r}. {unread}")
 
 
 def _require_intended(prepared: Prepared, arguments: Namespace) -> None:
@@ -112,6 +138,13 @@ def _require_intended(prepared: Prepared, arguments: Namespace) -> None:
         )
 
 
+def _about_unread(columns: list[str]) -> list[str]:
+    names = [repr(name[:40]) for name in dict.fromkeys(columns)]
+    more = f" and {len(names) - LISTED_COLUMNS:,} more" if len(names) > LISTED_COLUMNS else ""
+    advice = "--column lets the detector read one, and --slice gives scores for each of its values."
+    return [f"Columns left unread: {', '.join(names[:LISTED_COLUMNS])}{more}. {advice}"] if names else []
+
+
 def _about_cuts(source: Source, cuts: dict[str, str]) -> list[str]:
     if not cuts:
         return []
@@ -121,12 +154,20 @@ def _about_cuts(source: Source, cuts: dict[str, str]) -> list[str]:
     return [f"{opening}: valid is from {valid}, and test from {test}."]
 
 
+def _described(name: str, cells: list[list[str]]) -> str:
+    blank = cells.count([])
+    return f"{name} ({column_kind(cells)}{f', blank in {blank:,}' if blank else ''})"
+
+
 def _show(name: str, source: Source, prepared: Prepared, notes: list[str]) -> None:
     items = prepared.items
     print(f"Added {name}, in {source.language}.")
     for flag in (*COLUMN_FLAGS, "ignore"):
         if value := getattr(source, flag):
             print(f"  {flag}: {' + '.join(value) if isinstance(value, list) else value}")
+    for flag in METADATA_FLAGS:
+        if names := getattr(source, flag):
+            print(f"  {flag}: {', '.join(_described(name, items[METADATA + name].to_list()) for name in names)}")
     if source.fake:
         print(f"  fake means: {', '.join(source.fake)}; real means: {', '.join(source.real)}")
     elif labels.FAKE not in items["label"]:

@@ -8,10 +8,12 @@ from typing import Any
 from pipeline.config import Source
 from pipeline.datasets.readers.catalogue import READERS, reader
 from pipeline.datasets.readers.cells import ROLES
+from pipeline.datasets.tables.fields import column_key
 from pipeline.errors import UserError
 from pipeline.views.cleaning import is_known
 
-COLUMN_FLAGS = ("text", "label", "image", "column", "slice", *ROLES, "sheet")
+COLUMN_FLAGS = ("text", "label", "image", *ROLES, "sheet")
+METADATA_FLAGS = ("column", "slice")
 LABEL_FLAGS = ("fake", "real", "ignore")
 
 
@@ -32,13 +34,24 @@ def described(arguments: Namespace) -> Source:
         raise UserError(
             f"--date and {_flag(others[0])} would each decide a row's split, and they can disagree. Leave one out."
         )
-    return Source(reader=name, **reader(name).settings | columns | _text_flags(arguments))
+    return with_metadata(Source(reader=name, **reader(name).settings | columns | _text_flags(arguments)), arguments)
+
+
+def with_metadata(source: Source, arguments: Namespace) -> Source:
+    """The flags add to the source's columns and slices, or make one the other. A name keeps its first spelling."""
+    names: dict[str, str] = {}
+    flags: dict[str, str] = {}
+    # A column is a slice too, so where both flags name it, --column counts.
+    for holder, flag in ((source, "column"), (source, "slice"), (arguments, "slice"), (arguments, "column")):
+        for name in getattr(holder, flag):
+            flags[names.setdefault(column_key(name), name)] = flag
+    return source.changed(**{flag: [name for name in flags if flags[name] == flag] for flag in METADATA_FLAGS})
 
 
 def require_same_reading(source: Source, arguments: Namespace) -> None:
     """Appended rows are read as the first ones were."""
     _require_agreement(arguments)
-    if source.reader != "table":
+    if source.reader != "table" and (arguments.paths or given(arguments, "valid", "test")):
         raise UserError(f"{arguments.name} is a public dataset with a fixed layout. Use --replace.")
     for flag, value in (given(arguments, *COLUMN_FLAGS, "reader") | _text_flags(arguments)).items():
         if value != (usual := getattr(source, flag)):

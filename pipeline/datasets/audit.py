@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from pipeline.datasets.column_shortcuts import telling_columns
 from pipeline.datasets.links import ImageFacts, Links
 from pipeline.datasets.rows import Row
 from pipeline.datasets.shortcuts import LOOKED_FOR, find_shortcuts
@@ -15,8 +16,13 @@ EXAMPLES = 20
 QUOTING = {"where", "conflicting_examples", "token", "summary"}
 
 
-def audit(rows: list[Row], items: pl.DataFrame, links: Links, images: ImageFacts, viral: list[bool]) -> dict[str, Any]:
-    """`items` has a column for each kind of link, and `story`. `viral` is for each much-used image."""
+def audit(
+    rows: list[Row], items: pl.DataFrame, links: Links, images: ImageFacts, viral: list[bool], columns: list[str]
+) -> dict[str, Any]:
+    """`items` has a column for each kind of link, and `story`. `viral` is for each much-used image.
+
+    `columns` names the metadata that the detector may read.
+    """
     kept = [row for row in rows if not row.problem]
     targets = list(kept[0].labels)
     left_out = defaultdict(list)
@@ -49,7 +55,7 @@ def audit(rows: list[Row], items: pl.DataFrame, links: Links, images: ImageFacts
         "viral_images": [image for image, is_viral in zip(much_used, viral, strict=True) if is_viral],
         "leaked_test_items": int(items["leaked"].sum()),
         "retold_test_items": int(items["retold"].sum()),
-        "shortcuts": find_shortcuts(signs, targets),
+        "shortcuts": [*find_shortcuts(signs, targets), *telling_columns(items, columns, targets)],
     }
 
 

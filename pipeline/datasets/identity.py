@@ -80,6 +80,7 @@ class Identities:
 
     def _inherit(self, row: Row, old: Row) -> None:
         row.split, row.group, row.date = row.split or old.split, row.group or old.group, row.date or old.date
+        row.columns = old.columns | row.columns
         if not self._is_correction(row, old):
             self.overwritten.append((row, old))
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
-from pipeline.datasets.labels import BLANKS
+from pipeline.items.columns import BLANKS
 
 # Found, so that the user is told why they are not read.
 HEIC = {".heic", ".heif"}

@@ -42,8 +42,8 @@ def count_labels(files: Iterable[Path], source: Source) -> Counter[str]:
     return Counter(vote for row in rows if not row.problem for vote in row.votes)
 
 
-def stored_labels(folder: Path, source: Source) -> Counter[str]:
-    return count_labels((file for batch in batches(folder) for _, file in batch_files(batch)), source)
+def stored_files(folder: Path) -> list[Path]:
+    return [file for batch in batches(folder) for _, file in batch_files(batch)]
 
 
 def copy_batch(parts: Parts, source: Source, image_folders: list[Path], folder: Path) -> None:

@@ -11,8 +11,8 @@ from pipeline.config import Source
 from pipeline.datasets import limits
 from pipeline.errors import UserError
 from pipeline.items.classes import FAKE, REAL
+from pipeline.items.columns import BLANKS
 
-BLANKS = {"", "-", "--", "\u2013", "\u2014", "?", "na", "n/a", "#n/a", "nan", "null"}
 # Spreadsheets turn one into the other.
 BOOLEANS = {"false": "0", "true": "1"}
 # A label with one of these is not taken for real just because another label means fake.

@@ -34,6 +34,7 @@ class Prepared:
     # Each row of the last batch that took the place of a wholly different one, with that one.
     overwritten: list[tuple[Row, Row]]
     missing_image: str | None  # a name from the last batch, if none of its images was found
+    absent_columns: list[str]  # named as a column or a slice, and in no file
 
 
 def prepare(reading: Reading, seed: int, *, appended: bool = False) -> Prepared:
@@ -83,12 +84,13 @@ def prepare(reading: Reading, seed: int, *, appended: bool = False) -> Prepared:
     return Prepared(
         items.drop("copies", "story", *links.kinds),
         targets,
-        audit(rows, items, links, images, placed.viral) | {"rounded_ids": identities.rounded},
+        audit(rows, items, links, images, placed.viral, source.column) | {"rounded_ids": identities.rounded},
         placed.ledger,
         "generated" if "test" not in given else "date" if cuts else "official",
         cuts,
         [(row, old) for row, old in identities.overwritten if row.batch == last],
         next(iter(named), None) if source.image and not any(named.values()) else None,
+        [name for name in (*source.column, *source.slice) if not any(name in row.columns for row in rows)],
     )
 
 

@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from pipeline.config import Source
-from pipeline.datasets.readers.cells import ROLES, open_table
+from pipeline.datasets.readers.cells import ROLES, open_table, unread_columns
+from pipeline.datasets.readers.metadata import metadata_fields
 from pipeline.datasets.readers.values import as_text, label_field, text_field
 from pipeline.datasets.split_names import SPLIT_NAMES
 from pipeline.datasets.tables.contents import decode, read_bytes
@@ -19,8 +20,9 @@ MOST_NOTES = 12
 AN_ID = re.compile(r"(?=.*\d)[\w./\\-]+", re.ASCII)
 
 
-def reading_notes(files: list[Path], source: Source) -> list[str]:
-    of_file = partial(_of_table, is_alone=len(files) == 1) if source.text else _of_text
+def reading_notes(files: list[Path], source: Source, unread: list[str]) -> list[str]:
+    """Enters in `unread` the files' columns that no flag names."""
+    of_file = partial(_of_table, is_alone=len(files) == 1, unread=unread) if source.text else _of_text
     notes = list(dict.fromkeys([*_unused_flags(source), *(note for file in files for note in of_file(file, source))]))
     more = len(notes) - MOST_NOTES
     return [*notes[:MOST_NOTES], *([f"There are {more:,} more notes like these."] if more > 0 else [])]
@@ -46,11 +48,15 @@ def _of_text(file: Path, source: Source) -> list[str]:
     return decoded.notes
 
 
-def _of_table(file: Path, source: Source, is_alone: bool) -> Iterator[str]:
+def _of_table(file: Path, source: Source, is_alone: bool, unread: list[str]) -> Iterator[str]:
     table = open_table(file, source)
     if table.is_garbled:
         raise _garbled(file, source)
     yield from table.notes
+    unread += unread_columns(table, source)
+    present = metadata_fields(table, source)
+    if not table.is_one_item and (absent := [name for name in (*source.column, *source.slice) if name not in present]):
+        yield f"{file.name} has no column {', '.join(map(repr, absent))}. That is blank for its new items."
     fields = {name: text_field(table, name) for name in source.text}
     fields |= {name: label_field(table, name) for name in source.label}
     yield from (f"{name} is read from {field.name}." for name, field in fields.items() if field.name != name)

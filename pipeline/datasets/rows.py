@@ -20,7 +20,7 @@ class Row:
     group: str = ""
     date: str = ""
     votes: list[str] = field(default_factory=list)  # a table's tidy labels, before they become a class
-    columns: dict[str, list[str]] = field(default_factory=dict)  # the values of each column and slice
+    columns: dict[str, list[str]] = field(default_factory=dict)  # of each column and slice that its file has
     batch: int = 0  # which `add` brought it
     problem: str | None = None  # why it is left out
 
@@ -33,6 +33,7 @@ class Reading:
     source: Source
     scratch: Path  # for a reader that makes files
     keep_dateline: bool = False
+    unread: list[str] = field(default_factory=list)  # the reader enters the columns that a flag could still name
 
 
 def join_text(parts: Iterable[str]) -> str:

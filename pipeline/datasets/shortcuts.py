@@ -14,8 +14,8 @@ from pipeline.items.words import words
 ALARMING, LEAST_ITEMS = 0.9, 20
 PURITY, CHANCE = 0.95, 1e-6
 LOOKED_FOR = (
-    "The audit looked for one word, a length, a missing text or image, or a habit of style (case, punctuation, "
-    "digits, links) that nearly gives the label."
+    "The audit looked for one word, a length, a missing text or image, a habit of style (case, punctuation, "
+    "digits, links) or a --column that nearly gives the label."
 )
 # Style shows in a text's opening, so only this many characters are measured.
 OPENING = 2000
@@ -74,6 +74,8 @@ def find_shortcuts(rows: pl.DataFrame, targets: list[str]) -> list[Rule]:
 
 def unquoted_summary(rule: Rule) -> str:
     """A shortcut's summary for places that must hold nothing of an item's text."""
+    if rule["kind"] == "column":
+        return f"The column {rule['column']!r} gives the label away."
     clues = {"token": "One word", "length": "The length", "missing": "A missing text or image"}
     clue = f"A habit of style ({rule['style']})" if rule["kind"] == "style" else clues[rule["kind"]]
     return f"{clue} is a strong sign of the label {rule['label']}."

@@ -32,7 +32,7 @@ class Items:
 
     @property
     def has_image(self) -> np.ndarray:
-        return np.array([len(own) > 0 for own in self.images], dtype=bool)
+        return np.array([len(images) > 0 for images in self.images], dtype=bool)
 
     def take(self, rows: Iterable[int]) -> "Items":
         rows = list(rows)

@@ -17,6 +17,7 @@ class Reader:
     url: str | None = None
     how_to_get: str = ""
     columns: dict[str, Any] = field(default_factory=dict)  # of its tables, for `predict` too
+    numbered: dict[str, str] = field(default_factory=dict)  # where its tables have no header: each column's number
 
     @property
     def read(self) -> Callable[[Reading], Iterator[Row]]:
@@ -36,6 +37,7 @@ READERS = {
             "fake": ["pants-fire", "false", "barely-true"],
             "real": ["half-true", "mostly-true", "true"],
         },
+        numbered={"subject": "4", "speaker": "5", "job": "6", "state": "7", "party": "8", "context": "14"},
     ),
     "fakes": Reader(
         "fakes",

@@ -7,21 +7,43 @@ from typing import Any
 from pipeline.config import Source
 from pipeline.datasets import labels
 from pipeline.datasets.image_names import ImageFinder
+from pipeline.datasets.readers.metadata import metadata_fields
 from pipeline.datasets.readers.values import Votes, as_images, as_name, as_text, as_values, named_labels, text_field
 from pipeline.datasets.rows import Row, join_text
 from pipeline.datasets.split_names import SPLIT_NAMES, split_in, without_split
 from pipeline.datasets.tables.contents import uncompressed_name
 from pipeline.datasets.tables.delimited import read_text
+from pipeline.datasets.tables.fields import Field, leaves
 from pipeline.datasets.tables.table import Table
 from pipeline.errors import UserError
 
 ROLES = ("id", "split", "group", "date")
 
 
+def needed_columns(source: Source) -> list[str]:
+    return [*source.text, *source.label, *source.image, *filter(None, (getattr(source, role) for role in ROLES))]
+
+
 def open_table(path: Path, source: Source) -> Table:
-    wanted = [*source.text, *source.label, *source.image, *source.column, *source.slice]
-    wanted += filter(None, (getattr(source, role) for role in ROLES))
-    return Table(path, wanted, sheet=source.sheet, encoding=source.encoding, language=source.language)
+    """It may lack a column of metadata."""
+    needed = needed_columns(source)
+    options = source.model_dump(include={"sheet", "encoding", "language"})
+    table = Table(path, [*needed, *source.column, *source.slice], required=False, **options)
+    for name in needed:
+        table.field(name)
+    return table
+
+
+def unread_columns(table: Table, source: Source) -> list[str]:
+    """Those that hold something, nested fields among them, and that no flag names."""
+    read = [*map(table.field, needed_columns(source)), *metadata_fields(table, source).values()]
+    unread = []
+    for position, column in enumerate(table.columns):
+        for leaf in leaves(column, (cells[position] for cells in table.sample)):
+            field = Field(leaf, position, tuple(leaf[len(column) :].split(".")[1:]))
+            if not any(map(field.overlaps, read)):
+                unread.append(leaf)
+    return unread
 
 
 def read_table(table: Table, source: Source, finder: ImageFinder | None) -> Iterator[tuple[Row, list[Any]]]:
@@ -30,7 +52,7 @@ def read_table(table: Table, source: Source, finder: ImageFinder | None) -> Iter
     voters = [Votes(table, name, source) for name in source.label]
     images = [table.field(name) for name in source.image]
     roles = {role: table.field(name) for role in ROLES if (name := getattr(source, role))}
-    metadata = {name: table.field(name) for name in (*source.column, *source.slice)}
+    metadata = metadata_fields(table, source)
     file_name, is_scored = table.path.name, table.has("prediction")
     for record in table:
         cells, origin = record.cells, f"{file_name}:{record.line}"

@@ -12,4 +12,4 @@ LAYOUT = "  FA-KES-Dataset.csv, with the columns unit_id, article_title, article
 
 def read(reading: Reading) -> Iterator[Row]:
     path = locate(reading.folder, LAYOUT, "FA-KES*.csv", "*.csv")
-    return read_known_table(path, reading.source, LAYOUT, id="unit_id", **READERS["fakes"].columns)
+    return read_known_table(path, reading, LAYOUT, id="unit_id", **READERS["fakes"].columns)

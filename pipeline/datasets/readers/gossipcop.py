@@ -23,6 +23,6 @@ def read(reading: Reading) -> Iterator[Row]:
         table = Table(path, ["content", "label"], encoding=reading.source.encoding, required=False)
         image = "image_names" if table.has("image_names") else "image"
         columns = READERS["gossipcop"].columns | {"image": image}
-        for row in read_known_table(path, reading.source, LAYOUT, finder, **columns):
+        for row in read_known_table(path, reading, LAYOUT, finder, **columns):
             row.split = split
             yield row

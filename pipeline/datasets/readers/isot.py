@@ -1,4 +1,4 @@
-"""ISOT (Ahmed et al. 2017). `subject` gives the label away, so it is not read."""
+"""ISOT (Ahmed et al. 2017). `subject` gives the label away, as the audit says of it when it is named."""
 
 import re
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ def read(reading: Reading) -> Iterator[Row]:
             if Table(path, ["title"], encoding=reading.source.encoding, required=False).has("text")
             else ["title"]
         )
-        for row in read_known_table(path, reading.source, LAYOUT, text=columns):
+        for row in read_known_table(path, reading, LAYOUT, text=columns):
             row.labels = {"label": label}
             if not reading.keep_dateline:
                 row.text = without_dateline(row.text)

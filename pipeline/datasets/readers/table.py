@@ -12,7 +12,7 @@ from typing import Any
 from pipeline.config import Source
 from pipeline.datasets import labels
 from pipeline.datasets.image_names import ImageFinder, stored_name
-from pipeline.datasets.readers.cells import open_table, read_file, read_table
+from pipeline.datasets.readers.cells import open_table, read_file, read_table, unread_columns
 from pipeline.datasets.readers.locate import files_below, wrong_layout
 from pipeline.datasets.rows import Reading, Row
 from pipeline.errors import UserError
@@ -43,14 +43,15 @@ def classified(rows: list[Row], source: Source) -> list[Row]:
 
 
 def read_known_table(
-    path: Path, source: Source, layout: str, finder: ImageFinder | None = None, /, **columns: Any
+    path: Path, reading: Reading, layout: str, finder: ImageFinder | None = None, /, **columns: Any
 ) -> Iterator[Row]:
     """A public dataset's table, whose columns the reader knows."""
-    source = source.changed(**columns)
+    source = reading.source.changed(**columns)
     try:
         table = open_table(path, source)
     except UserError as error:
         raise wrong_layout(str(error).rstrip("."), layout) from None
+    reading.unread += unread_columns(table, source)
     return iter(classified([row for row, _ in read_table(table, source, finder)], source))
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from pipeline.config import Source
 from pipeline.datasets import labels
 from pipeline.datasets.image_names import ImageFinder
+from pipeline.datasets.rows import join_text
 from pipeline.datasets.tables.fields import EVERY, LARGEST_EXACT, Field, cell_text, flattened, leaves, unpacked
 from pipeline.datasets.tables.table import Table
 from pipeline.errors import UserError
@@ -69,7 +70,8 @@ def as_name(values: list[Any]) -> str:
 
 def as_values(values: list[Any]) -> list[str]:
     """A cell of metadata, without its blanks."""
-    return list(dict.fromkeys(filter(None, (as_name([value]) for value in flattened(map(unpacked, values))))))
+    names = (join_text([as_name([value])]) for value in flattened(map(unpacked, values)))
+    return list(dict.fromkeys(filter(None, names)))
 
 
 def named_labels(source: Source) -> set[str | None]:

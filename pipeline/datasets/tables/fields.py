@@ -88,6 +88,14 @@ class Field:
             values = [inner for value in values for inner in _inside(unpacked(value), key)]
         return values
 
+    def overlaps(self, other: "Field") -> bool:
+        """Whether one holds the other. Places in a list are not told apart."""
+        ours, theirs = (
+            [column_key(key) for key in field.keys if key != EVERY and not key.isdecimal()] for field in (self, other)
+        )
+        shared = min(len(ours), len(theirs))
+        return self.position == other.position and ours[:shared] == theirs[:shared]
+
 
 def _inside(value: Any, key: str) -> list[Any]:
     if isinstance(value, Mapping):
