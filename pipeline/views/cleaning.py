@@ -9,7 +9,7 @@ import simplemma
 import stopwordsiso
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from pipeline.views.words import FIRST_RULES, FIRST_WORD, UNSPACED_LANGUAGES, WORD, is_lone_letter
+from pipeline.views.words import FIRST_RULES, FIRST_WORD, UNSPACED_LANGUAGES, WORD, all_words, is_lone_letter
 
 URL = re.compile(r"(?:https?://|www\.|pic\.twitter\.com/)[!-~]+", re.IGNORECASE)
 
@@ -30,7 +30,7 @@ def split_words(text: str, language: str, rules: int) -> list[str]:
         import rjieba
 
         return list(filter(str.isalnum if rules == FIRST_RULES else WORD.match, rjieba.cut(text)))
-    return (FIRST_WORD if rules == FIRST_RULES else WORD).findall(text)
+    return FIRST_WORD.findall(text) if rules == FIRST_RULES else all_words(text)
 
 
 @cache
