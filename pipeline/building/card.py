@@ -1,11 +1,16 @@
 """The model card: what a detector learned from, how well it did, and what it cannot do."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 from sklearn.metrics import average_precision_score
 
+from pipeline.building.findings import Findings
+from pipeline.building.slices import LEAST_ITEMS
+from pipeline.detector.description import describe
 from pipeline.detector.model import Detector
 from pipeline.items.classes import FAKE
 from pipeline.items.dataset import Dataset
@@ -14,6 +19,7 @@ from pipeline.studies.results import Outcome
 from pipeline.studies.verdicts import ScoredItems, detector_verdict
 
 NAMES = {"macro_f1": "Macro-F1"}
+SHOWN_VALUES = 8
 
 
 def measure(dataset: Dataset, outcome: Outcome, probabilities: np.ndarray) -> dict[str, float]:
@@ -45,10 +51,47 @@ def card_facts(dataset: Dataset, outcomes: list[Outcome], probabilities: dict[st
 
 def _text(value: object) -> str:
     """Class names and words come from the data, and must not become Markdown or HTML."""
-    return re.sub(r"([\\`*\[\]<>|!&])", r"\\\1", str(value))
+    return re.sub(r"([\\`*\[\]<>|!&])", r"\\\1", " ".join(str(value).split()))
 
 
-def model_card(detector: Detector) -> str:
+def _section(title: str, sentences: list[str], table: Sequence[Sequence[str]] = ()) -> list[str]:
+    """`table` starts with its header."""
+    rows = [f"| {' | '.join(map(_text, row))} |" for row in table]
+    grid = [rows[0], "|---" * len(table[0]) + "|", *rows[1:], ""] if len(rows) > 1 else []
+    return [f"## {title}", "", *(f"- {_text(sentence)}" for sentence in sentences), "", *grid]
+
+
+def _percent(row: dict[str, Any], name: str) -> str:
+    return "" if row[name] is None else f"{row[name]:.1%} ({row[f'{name}_low']:.1%} to {row[f'{name}_high']:.1%})"
+
+
+def _slices(slices: Findings) -> list[str]:
+    if slices.table.is_empty():
+        return []
+    rates = {"accuracy": "Accuracy", "false_alarm_rate": "False alarms", "miss_rate": "Misses"}
+    rates = {name: title for name, title in rates.items() if slices.table[name].count()}
+    largest = slices.table.filter(pl.col("items") >= LEAST_ITEMS).filter(
+        pl.col("items").rank("ordinal", descending=True).over("slice") <= SHOWN_VALUES
+    )
+    rows = [
+        [row["slice"], row["value"], f"{row['items']:,}", *(_percent(row, name) for name in rates)]
+        for row in largest.iter_rows(named=True)
+    ]
+    scope = f"The table has each column's largest values that have {LEAST_ITEMS} test items, with 95% intervals."
+    sentences = [*slices.sentences, scope] if rows else slices.sentences
+    return _section("Slices", sentences, [["Column", "Value", "Items", *rates.values()], *rows])
+
+
+def _robustness(robustness: Findings) -> list[str]:
+    rows = [
+        [row["rewrite"].capitalize(), f"{row['changed']:,}", _percent(row, "flip_rate")]
+        for row in robustness.table.iter_rows(named=True)
+    ]
+    header = ["Rewrite", "Texts that it changes", "Predictions that it flips (95% interval)"]
+    return _section("Robustness", robustness.sentences, [header, *rows])
+
+
+def model_card(detector: Detector, findings: dict[str, Findings]) -> str:
     card = detector.card
     items, scores = card["items"], card["scores"]
     spans = {name: f" ({low:.3f} to {high:.3f})" for name, (low, high) in card["intervals"].items()}
@@ -57,14 +100,6 @@ def model_card(detector: Detector) -> str:
         f"| {scores['baseline'][name]:.3f} |"
         for name, value in scores["detector"].items()
     ]
-    uses = {"text": "Without an image, weight", "image": "With an image, weight"} if "image" in detector.stacks else {}
-    parts = [
-        f"- {uses.get(kind, 'Weight')} {weight:.2f}: {_text(detector.members[name].describe())}"
-        for kind, stack in detector.stacks.items()
-        for name, weight in stack.weights.items()
-    ]
-    is_constant = not any(weight for stack in detector.stacks.values() for weight in stack.weights.values())
-    backbones = {f"- Backbone {_text(view.model_)}, revision {view.revision_}" for view in detector.backbones}
     refitted = (
         "After scoring, it was refitted on every labelled row, the test rows included. The scores are from before that."
     )
@@ -90,17 +125,10 @@ def model_card(detector: Detector) -> str:
         "",
         *(f"- {line}" for line in card["verdict"]),
         "",
-        "## Model",
-        "",
-        *parts,
-        *(["- **It found no pattern, and gives every item the same probability**"] if is_constant else []),
-        *sorted(backbones),
-        *(
-            [f"- An item is called fake at a probability of {detector.threshold:.3f} or more"]
-            if detector.threshold
-            else []
-        ),
-        "",
+        *_slices(findings["slices"]),
+        *_robustness(findings["robustness"]),
+        *_section("More labels", findings["learning_curve"].sentences),
+        *_section("Model", describe(detector)),
         "## Limits",
         "",
         "- The scores hold for items like those above. On other sources, topics, dates or languages they can fall "

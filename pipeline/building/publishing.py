@@ -6,15 +6,24 @@ import polars as pl
 from pipeline import layout
 from pipeline.building.builder import Builder, Built
 from pipeline.building.card import card_facts, model_card
+from pipeline.building.findings import Findings, write_for_spreadsheet
+from pipeline.building.learning_curve import learning_curve
 from pipeline.building.materials import FeatureStore
 from pipeline.building.pictures import draw_attention
+from pipeline.building.review import most_doubtful, review_table
+from pipeline.building.robustness import robustness
+from pipeline.building.slices import slice_scores
+from pipeline.detector.description import describe
 from pipeline.detector.memory import Memory
 from pipeline.detector.saving import save_detector
 from pipeline.items.dataset import Dataset
-from pipeline.store.atomic import fresh_folder, write_json
+from pipeline.store.atomic import fresh_folder, write_json, write_text
 from pipeline.studies.results import save_results
 from pipeline.studies.study import Study
 from pipeline.views.cached_runner import CachedRunner
+
+# The findings that are numbers only, and so may be in git.
+TRACKED = ("robustness", "learning_curve")
 
 
 def publish(study: Study) -> None:
@@ -23,15 +32,45 @@ def publish(study: Study) -> None:
     outcomes = [judged.outcome for built in targets.values() for judged in built.judged.values()]
     folder = save_results(dataset, "detector", outcomes).folders[0]
     models = fresh_folder(layout.MODELS / dataset.name)
+    runner, findings = CachedRunner(study.executor), {}
     for target, built in targets.items():
         detector = built.detector
         _complete(study, target, built)
-        runner, pack = CachedRunner(study.executor), study.params.detector.pack_backbones
-        save_detector(detector, models / target, model_card(detector), runner, pack)
-        details = {"threshold": detector.threshold, "candidates": built.candidates, "scores": detector.card["scores"]}
-        write_json(folder / f"{target}.json", details | {"attention": draw_attention(store, target, folder)})
+        findings[target] = _examine(store, target, built, folder)
+        card = model_card(detector, findings[target])
+        save_detector(detector, models / target, card, runner, study.params.detector.pack_backbones)
+        details = {
+            "threshold": detector.threshold,
+            "description": describe(detector),
+            "candidates": built.candidates,
+            "scores": detector.card["scores"],
+            "attention": draw_attention(store, target, folder),
+        }
+        write_json(folder / f"{target}.json", details | {name: one.as_json() for name, one in findings[target].items()})
         for name, rows in (("probabilities", dataset.rows["test"]), ("out_of_fold", dataset.learned_rows)):
             _probabilities(dataset, built, rows).write_parquet(folder / f"{name}-{target}.parquet")
+    for name in TRACKED:
+        tables = (
+            found[name].table.select(pl.lit(target).alias("target"), pl.all()) for target, found in findings.items()
+        )
+        write_text(layout.METRICS / dataset.name / f"{name}.csv", pl.concat(tables).write_csv())
+
+
+def _examine(store: FeatureStore, target: str, built: Built, folder: Path) -> dict[str, Findings]:
+    """Of the detector as it was scored, before any refit. Writes the tables that show the data into `folder`."""
+    study, dataset, judged = store.study, store.study.dataset, built.judged["detector"]
+    predicted = judged.detector.decide(judged.probabilities)
+    review = review_table(dataset, target, judged.probabilities, predicted)
+    slices = slice_scores(dataset, target, predicted[dataset.rows["test"]])
+    write_for_spreadsheet(folder / f"review-{target}.csv", review)
+    write_for_spreadsheet(folder / f"slices-{target}.csv", slices.table)
+    judged.detector.use(CachedRunner(study.executor))
+    return {
+        "review": most_doubtful(review),
+        "slices": slices,
+        "robustness": robustness(dataset, target, judged.detector, study.params.seeds[0]),
+        "learning_curve": learning_curve(store, built),
+    }
 
 
 def _complete(study: Study, target: str, built: Built) -> None:

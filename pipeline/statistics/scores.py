@@ -5,6 +5,11 @@ import numpy as np
 METRICS = ("accuracy", "macro_f1")
 
 
+def with_intervals(*names: str) -> list[str]:
+    """A table's columns for these figures."""
+    return [name + end for name in names for end in ("", "_low", "_high")]
+
+
 def tallies(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
     """(3, classes): how often each class is rightly predicted, predicted, and true."""
     return np.stack([np.bincount(part, minlength=classes) for part in (truth[truth == predicted], predicted, truth)])

@@ -8,18 +8,19 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from pipeline.statistics.scores import metric
+from pipeline.statistics.scores import METRICS, metric, tallies, with_intervals
 
 RESAMPLES, AT_ONCE = 4000, 200
+SCORE_COLUMNS = with_intervals(*METRICS)
 
 
 def _by_group(truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray, classes: int) -> sparse.csr_matrix:
     """A row of tallies for each group, flattened from (seeds, 3, classes)."""
-    rows = np.unique(groups, return_inverse=True)[1]
+    rows, every = np.unique(groups, return_inverse=True)[1], np.ones(len(truth))
     parts = [
         sparse.csr_matrix((counted.astype(float), (rows, labels)), shape=(rows.max() + 1, classes))
-        for own in predicted
-        for labels, counted in ((truth, truth == own), (own, np.ones(len(own))), (truth, np.ones(len(own))))
+        for one_seed in predicted
+        for labels, counted in ((truth, truth == one_seed), (one_seed, every), (truth, every))
     ]
     return sparse.hstack(parts, format="csr")
 
@@ -36,20 +37,33 @@ def interval(name: str, truth: np.ndarray, predicted: np.ndarray, groups: np.nda
     """The 95% percentile bootstrap interval."""
     counts = _by_group(truth, predicted, groups, classes)
     size = counts.shape[0]
-    draws = (
-        np.stack([np.bincount(row, minlength=size) for row in random.integers(size, size=(AT_ONCE, size))])
-        for random in _randoms()
-    )
-    low, high = np.quantile(np.concatenate([_score(name, draw @ counts, classes) for draw in draws]), [0.025, 0.975])
-    # With no mistake to resample, the interval would have no width. The exact binomial bound stands in.
-    return [min(float(low), 0.025 ** (1 / size)), float(high)]
+    # Most groups have the same tallies as many others, so a resample need only say how many of each kind it holds.
+    signatures = counts @ np.random.default_rng(0).integers(2**32, size=counts.shape[1])
+    _, firsts, frequencies = np.unique(signatures, return_index=True, return_counts=True)
+    kinds = counts[firsts]
+    draws = (random.multinomial(size, frequencies / size, AT_ONCE) for random in _randoms())
+    low, high = np.quantile(np.concatenate([_score(name, draw @ kinds, classes) for draw in draws]), [0.025, 0.975])
+    # With every answer right, or every one wrong, it would have no width. The exact binomial bound stands in.
+    bound = 0.025 ** (1 / size)
+    return [min(float(low), bound), max(float(high), 1 - bound)]
+
+
+def score_columns(truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray, classes: int) -> dict[str, float]:
+    """The scores of one prediction for each item, with their intervals, as SCORE_COLUMNS."""
+    counts = tallies(truth, predicted, classes)
+    values = [
+        value
+        for name in METRICS
+        for value in (float(metric(name, counts)), *interval(name, truth, predicted[None], groups, classes))
+    ]
+    return dict(zip(SCORE_COLUMNS, values, strict=True))
 
 
 def paired_test(
     name: str, truth: np.ndarray, first: np.ndarray, second: np.ndarray, groups: np.ndarray, classes: int
 ) -> tuple[float, float]:
     """The first's lead, and its two-sided p-value when the two methods' answers for each group may be swapped."""
-    ours, theirs = (_by_group(truth, own, groups, classes) for own in np.broadcast_arrays(first, second))
+    ours, theirs = (_by_group(truth, side, groups, classes) for side in np.broadcast_arrays(first, second))
     change, totals = theirs - ours, [np.asarray(side.sum(axis=0)) for side in (ours, theirs)]
 
     def lead(moved: np.ndarray) -> np.ndarray:
