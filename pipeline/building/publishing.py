@@ -1,5 +1,7 @@
 """Writes what the detector stage leaves: the detectors, and what the report says about them."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 
