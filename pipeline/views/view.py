@@ -18,7 +18,10 @@ from pipeline.views.words import CURRENT_RULES, WORD
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class View(TransformerMixin, Fitted):
-    """`fit` and `transform` take one value for each item. `column` is `text`, `images`, or `post` for both."""
+    """`fit` and `transform` take one value for each item.
+
+    `column` says what that is: its `text`, its `images`, a `post` of both, or its `columns` of metadata.
+    """
 
     column: ClassVar[str] = "text"
 
