@@ -23,6 +23,8 @@ from pipeline import layout
 from pipeline.errors import UserError, choices
 
 DATASET_NAME = r"[a-z][a-z0-9_-]*"
+# The view that a dataset with a --column has beside `text_views`.
+COLUMNS_VIEW = "columns"
 
 
 def _distinct(values: list[Any]) -> list[Any]:
@@ -227,8 +229,15 @@ class Params(Section):
     detector: Detector
     compute: Compute
 
+    def views_of(self, dataset: str) -> list[str]:
+        """What the autoencoders and the other studies read."""
+        has_columns = dataset in self.sources and self.sources[dataset].column
+        return [*self.text_views, COLUMNS_VIEW] if has_columns else self.text_views
+
     @model_validator(mode="after")
     def _lists_are_described(self) -> Self:
+        if COLUMNS_VIEW in self.text_views and any(source.column for source in self.sources.values()):
+            raise ValueError(f"text_views has {COLUMNS_VIEW!r}, which is the view of each --column. Rename yours.")
         for names, section in (("datasets", "sources"), ("text_views", "view_settings")):
             known = getattr(self, section)
             for name in getattr(self, names):

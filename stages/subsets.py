@@ -8,7 +8,7 @@ from stages.harness import run
 def main(params: Params, name: str) -> None:
     if not params.subsets.enabled:
         skip(name, "subsets", "subsets.enabled is false")
-    elif len(params.text_views) < 2:
+    elif len(params.views_of(name)) < 2:
         skip(name, "subsets", "text_views has only one view")
     else:
         from pipeline.studies.results import save_results

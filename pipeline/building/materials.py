@@ -32,8 +32,8 @@ class FeatureStore:
 
     def __post_init__(self) -> None:
         dataset = self.study.dataset
-        for name in self.study.params.text_views:
-            self.views[name] = load_view(layout.view_folder(dataset.name, name))
+        for name in self.study.view_names:
+            self.views[name] = self.study.fitted(name)
             self.features[name] = self.study.stored(name)
         language = dataset.source.language
         self.add(names.WORDS, Ngrams(language=language, unit="word"))

@@ -88,7 +88,7 @@ class Analysis:
 
     @cached_property
     def methods(self) -> dict[str, Method]:
-        subset, every = self.chosen("subsets"), len(self.params.text_views)
+        subset, every = self.chosen("subsets"), len(self.params.views_of(self.dataset.name))
         found = {
             "majority": self.chosen("baselines", cell="majority"),
             "baseline": self.chosen("baselines", cell="baseline/logistic"),

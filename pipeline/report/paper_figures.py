@@ -67,7 +67,8 @@ def view_subsets(analysis: Analysis) -> Figure | None:
     """Each subset of the views, with the classifier that validation chose for it (Figure 6)."""
     if "all_views" not in analysis.methods:
         return None
-    subsets, names = analysis.by_subset().sort("test_macro_f1", maintain_order=True), analysis.params.text_views
+    subsets = analysis.by_subset().sort("test_macro_f1", maintain_order=True)
+    names = analysis.params.views_of(analysis.dataset.name)
     full, scores = analysis.methods["all_views"].row, subsets["test_macro_f1"].to_numpy()
     figure, (top, bottom) = panels(1, 2, 4, sharex=True, height_ratios=[3, 2])
     colours = np.where(scores > full["test_macro_f1"], GREEN, GREY)

@@ -28,7 +28,7 @@ def model_file(folder: Path, latent: int) -> Path:
 
 
 def _units(study: Study, name: str, seed: int, latents: list[int], chosen: bool = False) -> dict[int, Unit]:
-    names, training = study.params.text_views, study.params.training
+    names, training = study.view_names, study.params.training
     models = [new_model(study, name, latent, seed) for latent in sorted(latents)]
     sizes, encoded = [(model.latent, seed) for model in models], models[0].encoded(names)
     found = find_axes(study, encoded, sizes) if training.start == "spectral" else [None] * len(models)
@@ -74,7 +74,7 @@ def _representation(study: Study, name: str, latent: int, seed: int, result: "Tr
         changed["epochs"] = len(curve) - 1
         if start and kept is not None:
             changed["objective_gain"] = (start - kept) / abs(start)
-        (pca,) = find_axes(study, study.params.text_views, [(latent, seed)])
+        (pca,) = find_axes(study, study.view_names, [(latent, seed)])
         inputs = {"latent": result["latents"]["train"], "views": study.views.value["train"], "pca": pca}
         overlap = Unit(pca_overlap, {key: Shared(value) for key, value in inputs.items()})
         changed["pca_overlap"] = study.executor.one(overlap, "Overlap with PCA")

@@ -28,7 +28,7 @@ def baselines(study: Study) -> list[Outcome]:
 
 
 def single_views(study: Study) -> list[Outcome]:
-    features = {name: Shared(side_by_side(study.views.value, [name])) for name in study.params.text_views}
+    features = {name: Shared(side_by_side(study.views.value, [name])) for name in study.view_names}
     views = [
         Representation(name, seed, {"view": name}, features[name])
         for name, seed in product(features, study.params.seeds)
@@ -42,7 +42,7 @@ def unfused(study: Study) -> list[Outcome]:
     for seed in study.params.seeds:
         found = [Representation("side_by_side", seed, {"reference": "side_by_side", "columns": len(means)}, shared)]
         sizes = [(latent, seed) for latent in sorted(study.params.grid.latents)]
-        for (latent, _), pca in zip(sizes, find_axes(study, study.params.text_views, sizes), strict=True):
+        for (latent, _), pca in zip(sizes, find_axes(study, study.view_names, sizes), strict=True):
             scores = {split: Stacked([rows @ pca["axes"] - means @ pca["axes"]]) for split, rows in stacked.items()}
             settings = {"reference": "pca", "latent": latent, "columns": pca["axes"].shape[1]}
             found.append(Representation(f"pca-{latent}", seed, settings, Shared(scores)))

@@ -21,7 +21,7 @@ SPARE_AXES = 30
 
 class _Narrowed:
     def __init__(self, study: Study, width: int, seed: int) -> None:
-        axes = {name: find_axes(study, [name], [(width, seed)])[0]["axes"] for name in study.params.text_views}
+        axes = {name: find_axes(study, [name], [(width, seed)])[0]["axes"] for name in study.view_names}
         self.views: Shared[SplitViews] = Shared(
             {split: {name: views[name] @ axes[name] for name in axes} for split, views in study.views.value.items()}
         )

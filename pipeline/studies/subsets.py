@@ -39,7 +39,7 @@ def _evaluate(
 
 
 def all_subsets(study: Study) -> list[Subset]:
-    names = study.params.text_views
+    names = study.view_names
     subsets = view_subsets(len(names), smallest=2, limit=study.params.subsets.limit)
     return [tuple(names[view] for view in own) for own in subsets]
 
@@ -50,7 +50,7 @@ def every_subset(study: Study) -> list[Outcome]:
 
 def greedy_search(study: Study) -> list[Outcome]:
     """Drops the view that validation misses least, down to two, for each target."""
-    scouts, everything = study.params.grid.classifiers[:SCOUTS], tuple(study.params.text_views)
+    scouts, everything = study.params.grid.classifiers[:SCOUTS], tuple(study.view_names)
     seen: dict[Subset, list[Outcome]] = {}
     models = SubsetModels(study)
 

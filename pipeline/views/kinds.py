@@ -15,6 +15,7 @@ KINDS = {
     "word2vec": "pipeline.views.word_vectors:Word2Vec",
     "fasttext": "pipeline.views.word_vectors:FastText",
     "glove": "pipeline.views.glove:GloVe",
+    "columns": "pipeline.views.columns:Columns",
     "language_model": "pipeline.views.pretrained:LanguageModel",
     "image": "pipeline.views.pretrained_images:PooledImage",
     "tokens": "pipeline.views.pretrained:Tokens",
@@ -33,7 +34,7 @@ def make_view(name: str, settings: dict[str, Any], language: str) -> View:
     """The unfitted view for an entry of `view_settings`. With no `kind`, it is a language model."""
     settings = dict(settings)
     kind = str(settings.pop("kind", "language_model"))
-    allowed = [known for known in KINDS if known not in INPUT_KINDS]
+    allowed = [known for known in KINDS if known not in (*INPUT_KINDS, "columns")]
     if kind not in allowed:
         raise UserError(f"view_settings.{name}.kind is {kind!r}. {choices(kind, allowed)}")
     view_class = resolve_name(KINDS[kind])

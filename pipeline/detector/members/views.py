@@ -8,6 +8,7 @@ import numpy as np
 from pipeline.autoencoders.table import AUTOENCODERS, autoencoder_class
 from pipeline.classifiers.classifier import Classifier
 from pipeline.classifiers.table import CLASSIFIERS, classifier_class, make_classifier
+from pipeline.config import COLUMNS_VIEW
 from pipeline.detector import features as names
 from pipeline.detector.features import Features
 from pipeline.detector.members.member import Materials, Member
@@ -90,7 +91,10 @@ def _pretrained(materials: Materials) -> list[str]:
 def _text_candidates(materials: Materials) -> dict[str, ViewMember]:
     params, pretrained = materials.params, _pretrained(materials)
     found = {names.BASELINE: on_views(materials, [names.WORDS]), "characters": on_views(materials, [names.CHARACTERS])}
-    if cell := materials.chosen_cell("single_views"):
+    # No member reads columns alone: if it were the only one kept, the detector would read no text and give no verdict.
+    if materials.source.column:
+        found["columns"] = on_views(materials, [names.WORDS, COLUMNS_VIEW])
+    if (cell := materials.chosen_cell("single_views")) and cell["view"] in params.text_views:
         found["single view"] = _as_studied(materials, [cell["view"]], cell)
     if pretrained:
         found["language models"] = on_views(materials, pretrained, "svm")

@@ -1,0 +1,97 @@
+"""Metadata as a view: alone, in the studies and in a saved detector."""
+
+import random
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.preprocessing import OneHotEncoder
+from test_dataset_life import untracked  # noqa: F401
+from workspaces import FILLER, PLAIN, posts, write_csv
+
+from pipeline import Detector
+from pipeline.store.state import load_state, save_state
+from pipeline.views.columns import Columns
+from pipeline.views.kinds import view_from_state, view_state
+
+
+def features(trained, cells):
+    view = Columns().fit([{"it": [value]} for value in trained])
+    return view.transform([{"it": cell} for cell in cells]).toarray()
+
+
+def test_categories_are_one_hot_and_rare_or_unseen_ones_share_a_place():
+    values = ["a"] * 4 + ["b"] * 3 + ["c"] * 2
+    expected = OneHotEncoder(sparse_output=False).fit_transform([[value] for value in values])
+    found = features([*values, "once"], [*([value.upper()] for value in values), ["once"], ["new"], []])
+    assert np.array_equal(found[:9, 1:], expected)
+    assert found[9:].tolist() == [[1, 0, 0, 0], [1, 0, 0, 0], [0, 0, 0, 0]]
+
+
+def test_a_number_lies_between_two_quantiles_whatever_its_size():
+    found = features(map(str, range(0, 801, 10)), [["125"], ["800"], ["1e30"], ["many"], []])
+    assert found[:3, 1:] @ np.arange(0, 801, 100) == pytest.approx([125, 800, 800])
+    assert found[3:].sum(axis=1).tolist() == [1, 0]
+
+
+CELLS = st.lists(st.text() | st.sampled_from(FILLER[:3]) | st.floats().map(str), max_size=2)
+DRAW = random.Random(0)
+TRAINING = [
+    {
+        "site": [f"https://{DRAW.choice(FILLER[:3])}.org/{item}"],
+        "tags": DRAW.sample(FILLER[:5], 2),
+        "shares": [str(item**2)],
+        "where": [" ".join(DRAW.sample(FILLER[:9], 4))],
+        "blank": [],
+    }
+    for item in range(50)
+]
+
+
+@pytest.fixture(scope="module")
+def fitted_and_loaded(tmp_path_factory):
+    view, file = Columns().fit(TRAINING), tmp_path_factory.mktemp("view") / "view.safetensors"
+    save_state(file, view_state(view))
+    return view, view_from_state(load_state(file))
+
+
+@given(st.lists(st.dictionaries(st.sampled_from([*TRAINING[0], "other"]), CELLS), min_size=1, max_size=4))
+def test_any_record_has_the_same_features_alone_and_after_saving(fitted_and_loaded, records):
+    view, loaded = fitted_and_loaded
+    together = view.transform([*records, TRAINING[0]]).toarray()
+    alone = [loaded.transform([record]).toarray()[0] for record in [*records, TRAINING[0]]]
+    assert np.isfinite(together).all() and np.array_equal(together, alone)
+
+
+@pytest.mark.usefixtures("untracked")
+def test_columns_serve_the_studies_and_the_detector(workspace, tmp_path):
+    """The texts say nothing, and the site says everything."""
+    rows = [
+        (text, label, f"https://{'tabloid' if label == 'fake' else 'gazette'}{item % 3}.org/{item}", "secret desk")
+        for item, (text, label) in enumerate(posts(200, signal=0.5))
+    ]
+    file = write_csv(tmp_path / "a.csv", rows, ("text", "label", "site", "desk"))
+    workspace.add("mine", file, "--column", "site", "--slice", "desk")
+    small = {"text_views": ["tfidf"], "grid.classifiers": ["logistic"], "subsets.enabled": True, "subsets.latent": 4}
+    workspace.set(PLAIN | small)
+    workspace.train("mine")
+    workspace.report("mine")
+
+    def accuracy(table, name):
+        return dict(pl.read_csv(f"metrics/mine/{table}.csv").select(name, "test_accuracy").rows())
+
+    single = accuracy("single_views", "view")
+    assert single["columns"] == 1 and single["tfidf"] < 0.7
+    assert accuracy("subsets", "views")["tfidf+columns"] > 0.9 and accuracy("grid", "latent")[4] > 0.9
+    tracked = [path for path in workspace.root.glob("metrics/**/*") if path.suffix in (".json", ".csv", ".tex")]
+    assert not [path for path in tracked if any(word in path.read_text() for word in ("tabloid", "secret"))]
+
+    text, detector = rows[0][0], Detector.load("models/mine/label")
+    records = [(text, "http://www.TABLOID1.org"), (text, "gazette2.org"), (text, "unseen.org"), ("", "tabloid1.org")]
+    called = detector.predict([{"text": text, "site": site} for text, site in records])["prediction"].to_list()
+    assert called[:2] == ["fake", "real"] and called[2] and called[3] is None
+    assert detector.predict([{"text": "???", "site": "tabloid1.org"}])["prediction"][0] is None
+    with pytest.warns(UserWarning, match="site"):
+        assert detector.predict([text])["prediction"][0]
