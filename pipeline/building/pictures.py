@@ -32,7 +32,7 @@ def draw_attention(store: FeatureStore, target: str, folder: Path) -> list[dict[
     shown: list[dict[str, object]] = []
     for number, row in enumerate(_shown_rows(dataset, target)):
         seen, stem = (
-            attention(model, store.views, store.features, row, dataset.contents),
+            attention(model, store.views, store.features, row, store.items),
             f"attention-{target}-{number}",
         )
         views = {f"{stem}-view-{view}.jpg": picture for view, picture in enumerate(seen.views, start=1)}
