@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 
 from pipeline.building.candidates import Candidates, offered
+from pipeline.building.cascading import Answers, fit_cascade
 from pipeline.building.materials import FeatureStore, TargetMaterials
 from pipeline.building.stacking import choose_threshold, fit_stack, losses, simplest_stack
+from pipeline.detector.cascade import Cascade
+from pipeline.detector.familiarity import Familiarity
 from pipeline.detector.features import BASELINE, needs_image, views_behind
 from pipeline.detector.members.member import Member
-from pipeline.detector.model import Detector
+from pipeline.detector.model import Detector, Question, any_understood, needs_backbone
 from pipeline.detector.stack import LogProbabilities, Stack
 from pipeline.errors import UserError, choices
 from pipeline.studies.folds import Folds
@@ -18,6 +21,8 @@ from pipeline.studies.results import Outcome
 
 # Fewer items with an image than this cannot show whether images help.
 LEAST_WITH_IMAGE = 50
+# Nor can fewer than this show how wide a cascade's band must be.
+LEAST_FOR_BAND = 200
 
 
 @dataclass
@@ -41,6 +46,7 @@ class Builder:
     def __init__(self, store: FeatureStore, target: str) -> None:
         self.store, self.target, self.dataset = store, target, store.study.dataset
         self.settings, self.seed = store.study.params.detector, store.study.params.seeds[0]
+        self.goals = self.settings.min_recall, self.settings.min_precision
         self.classes = self.dataset.targets[target]
         self.folds = self._folds(self.dataset.learned_rows)
         members = self._wanted(offered(TargetMaterials(store, target)))
@@ -69,54 +75,102 @@ class Builder:
         stacks = {"text": simplest_stack(text, labels, groups)}
         enough = has_image.sum() >= LEAST_WITH_IMAGE and len(set(labels[has_image])) == len(self.classes)
         if enough and len(logs) > len(text):
-            with_image = {name: own[has_image] for name, own in logs.items()}
+            with_image = {name: logs[name][has_image] for name in logs}
             stack = simplest_stack(with_image, labels[has_image], groups[has_image])
             if not set(stack.weights) <= set(text):
                 stacks["image"] = stack
         return stacks
 
-    def _assembled(self, stacks: dict[str, Stack], folds: Folds) -> Detector:
-        used = dict.fromkeys(name for stack in stacks.values() for name in stack.weights)
-        fitted = {name: self.candidates.fitted(name, folds) for name in used}
-        views = views_behind(name for member in fitted.values() for name in member.inputs)
-        return Detector(self.classes, {name: self.store.views[name] for name in views}, fitted, stacks)
+    def _cascades(self, stacks: dict[str, Stack], logs: LogProbabilities) -> dict[str, Cascade]:
+        """One for each stack that needs a backbone, if it spares enough items that."""
+        views, members = self.store.views, self.candidates.members
+        whole = Detector(self.classes, views, members, stacks)
+        self._out_of_fold(whole, logs, *self.goals)
+        cheap = [name for name in logs if not needs_backbone(members[name].inputs, views)]
+        cascades = {}
+        for route, rows in whole.routes(self.dataset.has_image[self.folds.rows]):
+            labels, routed = self.folds.labels[rows], {name: logs[name][rows] for name in logs}
+            if whole.is_cheap(stacks[route]) or len(rows) < LEAST_FOR_BAND:
+                continue
+            stack = simplest_stack({name: routed[name] for name in cheap}, labels, self.folds.groups[rows])
+            probabilities = (np.exp(either.log_probabilities(routed)) for either in (stack, stacks[route]))
+            answers = Answers(*probabilities, ~self._understood(whole, stack, self.folds.rows[rows]), labels)
+            if cascade := fit_cascade(stack, whole.rule, answers):
+                cascades[route] = cascade
+        return cascades
 
-    def _judged(self, cell: str, stacks: dict[str, Stack], logs: LogProbabilities) -> Judged:
-        """Sets the threshold out of fold, and only then looks at the test split."""
-        detector, known, test = self._assembled(stacks, self.folds), self.folds.rows, self.dataset.rows["test"]
-        probabilities = np.empty((len(self.dataset.items), len(self.classes)))
-        for stack, rows in detector.route(self.dataset.has_image[known]):
-            own = {name: logs[name][rows] for name in stack.weights}
-            probabilities[known[rows]] = np.exp(stack.log_probabilities(own))
+    def _understood(self, detector: Detector, stack: Stack, rows: np.ndarray) -> np.ndarray:
+        return any_understood(detector.views_of(stack), self.store.items.texts, self.store.features)[rows]
+
+    def _assembled(self, stacks: dict[str, Stack], cascades: dict[str, Cascade], folds: Folds) -> Detector:
+        every_stack = [*(cascade.cheap for cascade in cascades.values()), *stacks.values()]
+        used = dict.fromkeys(name for stack in every_stack for name in stack.weights)
+        fitted = {name: self.candidates.fitted(name, folds) for name in used}
+        read = views_behind(name for member in fitted.values() for name in member.inputs)
+        views = {name: self.store.views[name] for name in read}
+        return Detector(
+            self.classes, views, fitted, stacks, cascades=cascades, ignores_style=self.settings.ignore_style
+        )
+
+    def _consulted(self, detector: Detector, rows: np.ndarray, ask: Question) -> np.ndarray:
+        """The probabilities of these rows of the item table, by the paths that they would take in `predict`."""
+
+        def understood(stack: Stack, positions: np.ndarray) -> np.ndarray:
+            return self._understood(detector, stack, rows[positions])
+
+        return detector.consult(self.dataset.has_image[rows], ask, understood)[0]
+
+    def _out_of_fold(
+        self, detector: Detector, logs: LogProbabilities, min_recall: float | None, min_precision: float | None
+    ) -> np.ndarray:
+        """Its probabilities for the rows of the folds, on which this sets its threshold."""
+        probabilities = self._consulted(
+            detector, self.folds.rows, lambda stack, positions: stack.log_probabilities(logs)[positions]
+        )
         if detector.fake is not None:
-            goals = (self.settings.min_recall, self.settings.min_precision) if cell != BASELINE else (None, None)
             is_fake = self.folds.labels == detector.fake
-            detector.threshold = choose_threshold(probabilities[known, detector.fake], is_fake, *goals)
-        for stack, rows in detector.route(self.dataset.has_image[test]):
-            probabilities[test[rows]] = np.exp(detector.log_probabilities(stack, self.store.features, test[rows]))
+            detector.threshold = choose_threshold(probabilities[:, detector.fake], is_fake, min_recall, min_precision)
+        return probabilities
+
+    def _judged(self, cell: str, detector: Detector, logs: LogProbabilities) -> Judged:
+        """Sets the threshold out of fold, and only then looks at the test split."""
+        test, goals = self.dataset.rows["test"], (None, None) if cell == BASELINE else self.goals
+        probabilities = np.empty((len(self.dataset.items), len(self.classes)))
+        probabilities[self.folds.rows] = self._out_of_fold(detector, logs, *goals)
+        probabilities[test] = self._consulted(
+            detector,
+            test,
+            lambda stack, positions: detector.log_probabilities(stack, self.store.features, test[positions]),
+        )
         predicted = {split: detector.decide(probabilities[self.dataset.rows[split]]) for split in ("valid", "test")}
         return Judged(detector, Outcome(self.target, self.seed, cell, predicted=predicted), probabilities)
 
-    def _table(self, stacks: dict[str, Stack], logs: LogProbabilities) -> list[dict[str, Any]]:
+    def _table(self, detector: Detector, logs: LogProbabilities) -> list[dict[str, Any]]:
         labels = self.folds.labels
+        stacks = detector.stacks | {f"{route}, cheap": cascade.cheap for route, cascade in detector.cascades.items()}
         return [
             {
                 "name": name,
                 "model": self.candidates.members[name].describe(),
-                "log_loss": float(losses(fit_stack({name: own}, labels), {name: own}, labels).mean()),
-                "accuracy": float((own.argmax(axis=1) == labels).mean()),
+                "log_loss": float(losses(fit_stack({name: logs[name]}, labels), logs, labels).mean()),
+                "accuracy": float((logs[name].argmax(axis=1) == labels).mean()),
                 "weights": {kind: stack.weights[name] for kind, stack in stacks.items() if name in stack.weights},
             }
-            for name, own in logs.items()
+            for name in logs
         ]
 
     def build(self) -> Built:
         self.candidates.tune(self.folds)
         logs = self.candidates.out_of_fold(self.folds)
         stacks, plain = self._stacks(logs), {"text": fit_stack({BASELINE: logs[BASELINE]}, self.folds.labels)}
-        judged = {cell: self._judged(cell, own, logs) for cell, own in (("detector", stacks), (BASELINE, plain))}
-        detector = judged["detector"].detector
+        cascades = self._cascades(stacks, logs) if self.settings.cascade and self.settings.model == "auto" else {}
+        judged = {
+            "detector": self._judged("detector", self._assembled(stacks, cascades, self.folds), logs),
+            BASELINE: self._judged(BASELINE, self._assembled(plain, {}, self.folds), logs),
+        }
+        detector, learned = judged["detector"].detector, self.folds
         if self.settings.refit_on_all:
-            everything = self._folds(np.arange(len(self.dataset.items)))
-            detector = replace(self._assembled(stacks, everything), threshold=detector.threshold)
-        return Built(detector, judged, self.folds, logs, self._table(stacks, logs))
+            learned = self._folds(np.arange(len(self.dataset.items)))
+            detector = replace(self._assembled(stacks, cascades, learned), threshold=detector.threshold)
+        detector.familiarity = Familiarity.of([self.store.items.texts[row] for row in learned.rows], learned.groups)
+        return Built(detector, judged, self.folds, logs, self._table(detector, logs))

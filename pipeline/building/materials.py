@@ -8,8 +8,10 @@ import numpy as np
 from pipeline import layout
 from pipeline.detector import features as names
 from pipeline.detector.features import Features
+from pipeline.detector.style import without_style
 from pipeline.device import Hardware
 from pipeline.fitted import State
+from pipeline.items.items import Items
 from pipeline.store.features import load_features, load_manifest
 from pipeline.store.state import load_state
 from pipeline.studies.results import Results, choose, results_folder
@@ -29,29 +31,38 @@ class FeatureStore:
     study: Study
     views: dict[str, View] = field(default_factory=dict)
     features: Features = field(default_factory=dict)
+    items: Items = field(init=False)  # as the detector reads them
 
     def __post_init__(self) -> None:
-        dataset = self.study.dataset
+        dataset, ignore_style = self.study.dataset, self.study.params.detector.ignore_style
+        self.items = without_style(dataset.contents) if ignore_style else dataset.contents
         for name in self.study.view_names:
             self.views[name] = self.study.fitted(name)
             self.features[name] = self.study.stored(name)
+        for name, kind in zip((names.TOKENS, names.REGIONS, names.PAIRS), INPUT_KINDS, strict=True):
+            if "skipped" not in load_manifest(folder := layout.FEATURES / dataset.name / kind):
+                self.views[name], self.features[name] = load_view(folder), load_features(folder)
+        # The stored views stay as they were fitted, since the autoencoders were fitted on their columns.
+        for name, view in self.views.items():
+            if ignore_style and view.column in ("text", "post"):
+                self.features[name] = features_of(self._cached(view), name, view.read(self.items))
         language = dataset.source.language
         self.add(names.WORDS, Ngrams(language=language, unit="word"))
         self.add(names.CHARACTERS, Ngrams(language=language, unit="character"))
         self.add(names.SHAPES, Ngrams(language=language, unit="shape"))
-        for name, kind in zip((names.TOKENS, names.REGIONS, names.PAIRS), INPUT_KINDS, strict=True):
-            if "skipped" not in load_manifest(folder := layout.FEATURES / dataset.name / kind):
-                self.views[name], self.features[name] = load_view(folder), load_features(folder)
         self.features = names.with_derived(self.features)
 
     def add(self, name: str, view: View) -> None:
         if name in self.views:
             return
-        if isinstance(view, Pretrained):
-            view.runner = CachedRunner(self.study.executor)
-        inputs = view.read(self.study.dataset.contents)
+        inputs = self._cached(view).read(self.items)
         self.views[name] = view.fit([inputs[row] for row in self.study.dataset.learned_rows])
         self.features[name] = features_of(view, name, inputs)
+
+    def _cached(self, view: View) -> View:
+        if isinstance(view, Pretrained):
+            view.runner = CachedRunner(self.study.executor)
+        return view
 
 
 class TargetMaterials:

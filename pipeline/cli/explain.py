@@ -20,21 +20,24 @@ def run(arguments: Namespace) -> None:
         raise UserError(f"There is no file {arguments.image}. Check the path.")
     if arguments.output and (arguments.output.exists() or arguments.output.suffix.lower() != ".png"):
         raise UserError(f"{arguments.output} must be a new file whose name ends in .png.")
-    detector = load_detector(arguments.model, arguments.device)
+    detector = load_detector(arguments.model, arguments.device, lazily=True)
     images = {arguments.image.name: arguments.image} if arguments.image else {}
     row = Row("", join_text([arguments.text]), images=images, columns=_columns(detector, arguments.column))
-    result = score_rows(detector, [row])[0].columns
+    (scored,) = score_rows(detector, [row])
+    result = scored.columns
     if result["error"]:
         raise UserError(f"The item cannot be scored: {result['error']}.")
     print("\n".join(f"{name}: {value}" for name, value in result.items() if value is not None))
     item = items_of(detector, [row], [usable_images(detector, row)[0]])
     why = explain(detector, item)
+    if scored.settled:
+        print("\nThe cheap members were sure enough, so no backbone was asked.")
     print(f"\nEach view's share in the decision (+ speaks for {result['prediction']!r}, - against):")
     print("\n".join(f"  {share:+5.0%}  {name}" for name, share in why.shares.items()))
     print("\nThe words that weighed most, as the change in log-odds:")
     print("\n".join(f"  {weight:+5.2f}  {word}" for word, weight in why.words.items()))
     if arguments.image:
-        _show_attention(detector, item, arguments.output)
+        _show_attention(detector, detector.as_read(item), scored.settled, arguments.output)
 
 
 def _columns(detector: Detector, flags: list[str]) -> dict[str, list[str]]:
@@ -51,8 +54,8 @@ def _columns(detector: Detector, flags: list[str]) -> dict[str, list[str]]:
     return {name: as_values(values) for name, values in given.items()}
 
 
-def _show_attention(detector: Detector, item: Items, output: Path | None) -> None:
-    stack = detector.stacks.get("image", detector.stacks["text"])
+def _show_attention(detector: Detector, item: Items, settled: bool, output: Path | None) -> None:
+    stack = detector.answering_stack(item, settled)
     members = (detector.members[name] for name in stack.weights)
     network = next((member for member in members if isinstance(member, MvirMember)), None)
     if not network or not item.images[0]:

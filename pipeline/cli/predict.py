@@ -1,6 +1,5 @@
 """veriview predict: scores a table, a chunk at a time."""
 
-import heapq
 import sys
 from argparse import Namespace
 from collections import Counter
@@ -21,21 +20,23 @@ from pipeline.datasets.tables.typed_cells import arrow_type
 from pipeline.detector.model import Detector
 from pipeline.detector.saving import load_detector
 from pipeline.errors import UserError
-from pipeline.predicting.columns import absent_columns
+from pipeline.predicting.columns import absent_columns, trained_source
 from pipeline.predicting.scoring import CHUNK, Result, result_columns, score_rows, unique_names
+from pipeline.predicting.shortlist import Scored, count_copies, likeliest_fakes, worth_labelling
 from pipeline.progress import progress
 from pipeline.store.atomic import replacing
 
-NO_MEMORY = (
-    "The seen_ columns are blank, and copies of training items are not left out of any score: this detector was "
-    "made in format 1, which kept no memory of its items. Train it again to get one."
+FORMAT_1 = (
+    "The `unfamiliar` and `seen_` columns are blank, and copies of training items are left out of nothing: this "
+    "detector was made in format 1, which kept no record of its items. Train it again to get one."
 )
+ARROW_TYPES = {float: "float64", int: "int64", bool: "bool", str: "string"}
 
 
 def run(arguments: Namespace) -> None:
     output: Path | None = arguments.output
     _check(arguments)
-    detector = load_detector(arguments.model, arguments.device)
+    detector = load_detector(arguments.model, arguments.device, lazily=True)
     if arguments.top and detector.fake is None:
         raise UserError(f"--top ranks by the probability of fake, and {arguments.model} has no such class.")
     source = source_for(detector, arguments)
@@ -47,7 +48,7 @@ def run(arguments: Namespace) -> None:
         )
     scorer = _Scorer(detector, with_meanings(source, table, detector, arguments), table, arguments)
     write = WRITERS[output.suffix.lower()] if output else write_csv
-    schema = _schema(table, result_columns(detector, arguments.explain), typed=write is write_parquet)
+    schema = _schema(table, scorer.added_columns(), typed=write is write_parquet)
     if output:
         with replacing(output) as draft:
             write(draft, schema, scorer.rows())
@@ -65,8 +66,9 @@ def run(arguments: Namespace) -> None:
 def _check(arguments: Namespace) -> None:
     if not arguments.file.is_file():
         raise UserError(f"There is no file {arguments.file}. Check the path.")
-    if arguments.top is not None and arguments.top < 1:
-        raise UserError(f"--top is {arguments.top}. Give a number of rows, from 1.")
+    for flag in ("top", "ask"):
+        if (count := getattr(arguments, flag)) is not None and count < 1:
+            raise UserError(f"--{flag} is {count}. Give a number of rows, from 1.")
     for folder in arguments.images:
         if not folder.is_dir():
             raise UserError(f"--images names {folder}, which is not a folder.")
@@ -88,7 +90,7 @@ def _schema(table: Table, added: dict[str, type], *, typed: bool) -> Schema:
     else:
         rows = [row.cells for row in table]
         types = [arrow_type([cells[position] for cells in rows]) for position in range(len(names))]
-    results = {name: "float64" if kind is float else "string" for name, kind in added.items()}
+    results = {name: ARROW_TYPES[kind] for name, kind in added.items()}
     return dict(zip(names, types, strict=True)) | results
 
 
@@ -97,37 +99,65 @@ class _Scorer:
         self.detector, self.source, self.table, self.arguments = detector, source, table, arguments
         self.counts: Counter[str] = Counter()
         self.tally = Tally(detector, source)
+        # With --ask, a table that has no column of labels gets blank ones, under the names that `add --append` reads.
+        named = [name for name in trained_source(detector).label if not name.isdecimal()] or ["label"]
+        self.blank_labels = named if arguments.ask and not source.label else []
 
-    def _scored(self, explained: bool) -> Iterator[tuple[Row, list[Any], dict[str, Any]]]:
+    def added_columns(self) -> dict[str, type]:
+        columns = result_columns(self.detector, self.arguments.explain)
+        if self.arguments.top or self.arguments.ask:
+            columns |= {"copies": int} | dict.fromkeys(self.blank_labels, str)
+        return columns
+
+    def _read(self) -> Iterator[tuple[Row, list[Any]]]:
         finder = ImageFinder(self.arguments.images or [self.table.path.parent]) if self.detector.reads_images else None
-        rows = read_table(self.table, self.source, finder)
+        return read_table(self.table, self.source, finder)
+
+    def _scored(self, explained: bool) -> Iterator[Scored]:
+        rows = self._read()
         with progress("Scoring", self.table.estimated_rows(), "row") as bar:
             while chunk := list(islice(rows, 8 if explained else CHUNK)):
                 results = score_rows(self.detector, [row for row, _ in chunk], explained)
                 for (row, cells), result in zip(chunk, results, strict=True):
-                    self._count(row, result)
-                    yield row, cells, result.columns
+                    self._count(result)
+                    self.tally.add(row, result)
+                    yield Scored(row, cells, result)
                 bar.update(len(chunk))
 
     def rows(self) -> Iterator[list[Any]]:
-        top, explained = self.arguments.top, self.arguments.explain
-        if not top:
-            yield from ([*cells, *result.values()] for _, cells, result in self._scored(explained))
+        top, ask, explained = self.arguments.top, self.arguments.ask, self.arguments.explain
+        if not (top or ask):
+            yield from ([*entry.cells, *entry.result.columns.values()] for entry in self._scored(explained))
             return
-        usable = (entry for entry in self._scored(explained=False) if not entry[2]["error"])
-        for row, cells, result in heapq.nlargest(top, usable, key=lambda entry: entry[2]["probability"]):
-            yield [*cells, *(score_rows(self.detector, [row], True)[0].columns if explained else result).values()]
+        kept = (likeliest_fakes if top else worth_labelling)(self._scored(explained=False), top or ask)
+        copies = count_copies([entry.row for entry in kept], (row for row, _ in self._read()))
+        self.counts.update(kept=len(kept), copies=sum(copies))
+        for entry, count in zip(kept, copies, strict=True):
+            result = score_rows(self.detector, [entry.row], explained=True)[0] if explained else entry.result
+            yield [*entry.cells, *result.columns.values(), count, *(None for _ in self.blank_labels)]
 
-    def _count(self, row: Row, result: Result) -> None:
-        self.counts.update(["rows", *(key for key in ("error", "note", "seen_id") if result.columns[key])])
-        self.tally.add(row.votes, result)
+    def _count(self, result: Result) -> None:
+        filled = (key for key in ("error", "note", "seen_id", "unfamiliar") if result.columns[key])
+        self.counts.update(["rows", *filled])
+        self.counts["judged"] += result.columns["unfamiliar"] is not None
+        self.counts["settled"] += result.settled
 
     def summary(self) -> Iterator[str]:
-        counts = self.counts
+        counts, detector = self.counts, self.detector
         yield f"Scored {counts['rows'] - counts['error']:,} of {counts['rows']:,} rows."
+        if detector.cascades:
+            yield f"The cheap members settled {counts['settled']:,} of them, with no backbone."
         yield from (f"{counts[key]:,} rows have something in `{key}`." for key in ("error", "note") if counts[key])
-        if not self.detector.memory:
-            yield NO_MEMORY
-        elif counts["seen_id"]:
-            yield f"{counts['seen_id']:,} rows copy or retell a labelled item, which `seen_id` names."
+        if counts["seen_id"]:
+            use = "and are not asked about" if self.arguments.ask else "which `seen_id` names"
+            yield f"{counts['seen_id']:,} rows copy or retell a labelled item, {use}."
+        if self.arguments.top or self.arguments.ask:
+            yield f"Kept {counts['kept']:,} rows, which stand for {counts['copies']:,} with their `copies`."
+        if self.arguments.ask and counts["kept"]:
+            columns, name = ", ".join(map(repr, self.source.label or self.blank_labels)), detector.card["dataset"]
+            yield f"Label them in {columns}, and add them with `veriview add {name} FILE --append`."
         yield from self.tally.summary()
+        if not detector.familiarity:
+            yield FORMAT_1
+        elif counts["judged"]:
+            yield str(detector.familiarity.drift(counts["unfamiliar"], counts["judged"]))

@@ -1,24 +1,31 @@
 """What the labels of a table to be scored mean, and how the predictions compare with them."""
 
+import zlib
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.config import Source
 from pipeline.datasets import labels
 from pipeline.datasets.readers.cells import read_table
+from pipeline.datasets.rows import Row
 from pipeline.datasets.tables.table import Table
 from pipeline.detector.model import Detector
+from pipeline.detector.style import plain_text
 from pipeline.errors import UserError
 from pipeline.predicting.columns import trained_source
 from pipeline.predicting.scoring import Result
-from pipeline.statistics.scores import all_scores
+from pipeline.statistics.scores import METRICS, all_scores
+from pipeline.statistics.significance import interval
 
 FLAGS = ("fake", "real", "ignore")
 # A column that only shares its name with training's labels may hold anything. This many of its values are counted.
 COUNTED_UNKNOWN = 100
+# Rows count as one in the intervals if this many of their first characters have the same words.
+COMPARED_CHARACTERS = 500
 
 
 def with_meanings(source: Source, table: Table, detector: Detector, arguments: Namespace) -> Source:
@@ -46,6 +53,13 @@ def with_meanings(source: Source, table: Table, detector: Detector, arguments: N
     return labels.settle(counts, source, no_fake=not arguments.fake)
 
 
+class _Judged(NamedTuple):
+    truth: int
+    predicted: int
+    probability: float  # of fake
+    group: int  # shared by rows with the same words, which are not independent
+
+
 class Tally:
     """Compares each prediction with its row's label, and counts the rows that cannot be compared."""
 
@@ -54,7 +68,7 @@ class Tally:
         self.classes: dict[str, str | None] = {}
         self.unknown: Counter[str] = Counter()
         self.left_out: Counter[str] = Counter()
-        self.judged: list[tuple[int, int, float]] = []  # the truth, the prediction and the probability of fake
+        self.judged: list[_Judged] = []
 
     def _class_of(self, label: str) -> str | None:
         if label not in self.classes:
@@ -62,10 +76,10 @@ class Tally:
             self.classes[label] = name if name in self.detector.classes else None
         return self.classes[label]
 
-    def add(self, votes: list[str], result: Result) -> None:
-        if not votes or result.columns["error"]:
+    def add(self, row: Row, result: Result) -> None:
+        if not row.votes or result.columns["error"]:
             return
-        heeded = [vote for vote in votes if not labels.is_ignored(vote, self.source)]
+        heeded = [vote for vote in row.votes if not labels.is_ignored(vote, self.source)]
         if not heeded:
             self.left_out["their label is ignored"] += 1
         elif unknown := next((vote for vote in heeded if not self._class_of(vote)), None):
@@ -76,9 +90,8 @@ class Tally:
             self.left_out["they are copies of items that the detector learned from"] += 1
         else:
             number = self.detector.classes.index
-            self.judged.append(
-                (number(truth), number(result.columns["prediction"]), result.columns.get("probability", 0))
-            )
+            group = zlib.crc32((plain_text(row.text[:COMPARED_CHARACTERS]) or row.origin).encode(errors="replace"))
+            self.judged.append(_Judged(number(truth), number(result.columns["prediction"]), result.fake_chance, group))
 
     def summary(self) -> Iterator[str]:
         yield from (f"{count:,} rows are left out of the scores: {why}." for why, count in self.left_out.items())
@@ -87,11 +100,17 @@ class Tally:
             yield f"Unknown labels, left out of the scores: {labels.listing(self.unknown)}. See {flags}."
         if not self.judged:
             return
-        truth, predicted, probability = (np.array(part) for part in zip(*self.judged, strict=True))
-        scores = all_scores(truth, predicted, self.detector.classes)
+        truth, predicted, probability, groups = (np.array(part) for part in zip(*self.judged, strict=True))
+        classes, commonest = self.detector.classes, np.bincount(truth).argmax()
+        scores, majority = (all_scores(truth, said, classes) for said in (predicted, np.full_like(truth, commonest)))
         meaning = f", where {', '.join(self.source.fake)} means fake" if self.source.fake else ""
         yield f"On {len(truth):,} labelled rows{meaning}:"
-        yield f"  accuracy {scores['accuracy']:.4f}\n  macro_f1 {scores['macro_f1']:.4f}"
+        for name in METRICS:
+            low, high = interval(name, truth, predicted[None], groups, len(classes))
+            yield (
+                f"  {name} {scores[name]:.4f} (95% interval {low:.4f} to {high:.4f}; "
+                f"always saying {classes[commonest]!r} scores {majority[name]:.4f})"
+            )
         if self.detector.fake in truth:
             from sklearn.metrics import average_precision_score
 

@@ -1,23 +1,63 @@
 """What a detector is made of, in sentences. They may hold names from the data, and are not escaped."""
 
+from scipy.special import expit, logit
+
+from pipeline.detector.cascade import Cascade
 from pipeline.detector.model import Detector
+from pipeline.detector.stack import Stack
+
+ROUTES = {"text": "without an image", "image": "with an image"}
 
 
 def describe(detector: Detector) -> list[str]:
-    lines = _members(detector)
+    lines = [line for route in detector.stacks for line in _route(detector, route)]
+    if not any(weight for stack in detector.stacks.values() for weight in stack.weights.values()):
+        lines.append("It found no pattern, and gives every item the same probability")
     lines += sorted({f"Backbone {view.model_}, revision {view.revision_}" for view in detector.backbones})
     if detector.threshold:
         lines.append(f"An item is called fake at a probability of {detector.threshold:.3f} or more")
+    if detector.ignores_style:
+        lines.append("It reads a text's words alone: their case, punctuation, spacing and links change nothing")
+    if detector.familiarity:
+        expected = detector.familiarity.expected
+        lines.append(
+            f"It flags items unlike its training texts as unfamiliar, and so {expected:.1%} of those like them"
+        )
     return lines
 
 
-def _members(detector: Detector) -> list[str]:
-    uses = {"text": "Without an image, weight", "image": "With an image, weight"} if "image" in detector.stacks else {}
-    lines = [
-        f"{uses.get(route, 'Weight')} {weight:.2f}: {detector.members[name].describe()}"
-        for route, stack in detector.stacks.items()
+def _route(detector: Detector, route: str) -> list[str]:
+    where = [ROUTES[route]] if "image" in detector.stacks else []
+    if not (cascade := detector.cascades.get(route)):
+        return _weights(detector, detector.stacks[route], where)
+    summary = (
+        f"the cheap members answer first, and the costly ones are asked {_band(cascade)}. "
+        f"Out of fold, that was {cascade.share:.1%} of the items"
+    )
+    return [
+        _sentence([*where, summary]),
+        *_weights(detector, cascade.cheap, [*where, "on the cheap path"]),
+        *_weights(detector, detector.stacks[route], [*where, "on the costly path"]),
+    ]
+
+
+def _band(cascade: Cascade) -> str:
+    fake, threshold = cascade.rule.fake, cascade.rule.threshold
+    if not cascade.widths.any():
+        return "only about texts of which the cheap ones know no word"
+    if fake is None or threshold is None or len(cascade.widths) > 2:
+        return "only where those are unsure"
+    low, high = (expit(logit(threshold) + shift) for shift in (-cascade.widths[1 - fake], cascade.widths[fake]))
+    return f"only where those put the probability of fake between {low:.3f} and {high:.3f}"
+
+
+def _weights(detector: Detector, stack: Stack, where: list[str]) -> list[str]:
+    return [
+        f"{_sentence([*where, 'weight'])} {weight:.2f}: {detector.members[name].describe()}"
         for name, weight in stack.weights.items()
     ]
-    if not any(weight for stack in detector.stacks.values() for weight in stack.weights.values()):
-        lines.append("It found no pattern, and gives every item the same probability")
-    return lines
+
+
+def _sentence(clauses: list[str]) -> str:
+    text = ", ".join(clauses)
+    return text[0].upper() + text[1:]

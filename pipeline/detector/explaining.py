@@ -41,9 +41,11 @@ def without_words(text: str, words: Sequence[str]) -> str:
 
 
 def explain(detector: Detector, item: Items) -> Explanation:
-    """`item` holds one item."""
+    """`item` holds one item. The members that gave its score are explained: in a cascade, often the cheap ones."""
+    settled = bool(detector.cascades) and detector.assess(item).settled[0]
+    stack = detector.answering_stack(item, settled)
+    item, first = detector.as_read(item), np.arange(1)
     (text,) = item.texts
-    ((stack, first),) = detector.route(item.has_image)
     features = detector.features(stack, item)
     logs = detector.log_probabilities(stack, features, first)
     called = detector.decide(np.exp(logs))[0]

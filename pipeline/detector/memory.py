@@ -14,6 +14,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from pipeline.detector.hashing import scrambled
 from pipeline.fitted import State
 from pipeline.items.items import Images, Items, image_bytes
 from pipeline.items.words import words
@@ -46,13 +47,6 @@ class _Matches(NamedTuple):
     similarities: np.ndarray
 
 
-def _scrambled(values: np.ndarray) -> np.ndarray:
-    """64-bit hashes by plain arithmetic. They are stored, so they must not follow a library's version."""
-    values = (values.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    values = (values ^ values >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
-    return values ^ values >> np.uint64(32)
-
-
 class _Texts:
     """A batch of items as hashed words. Text i owns words[starts[i]:ends[i]]."""
 
@@ -64,29 +58,32 @@ class _Texts:
         tokens = lists.explode().drop_nulls()
         vocabulary = tokens.unique()
         hashes = [zlib.crc32(word.encode()) for word in vocabulary]
-        self.words = _scrambled(tokens.replace_strict(vocabulary, hashes, return_dtype=pl.UInt32).to_numpy())
+        self.words = scrambled(tokens.replace_strict(vocabulary, hashes, return_dtype=pl.UInt32).to_numpy())
         # An item without words is known by its images.
         self.contents = np.array(
-            [_digest(text, [] if size else own) for text, own, size in zip(texts, images, self.lengths, strict=True)],
+            [
+                _digest(text, [] if size else files)
+                for text, files, size in zip(texts, images, self.lengths, strict=True)
+            ],
             dtype=np.uint64,
         )
 
     def wordings(self, skipped: np.ndarray) -> np.ndarray:
         """(texts, skipped): a hash of each text without that many of its first words. It is 0 if none is left."""
         from_end = np.repeat(self.ends, self.lengths) - np.arange(len(self.words))
-        sums = np.append(np.uint64(0), np.cumsum(_scrambled(self.words + from_end.astype(np.uint64))))
+        sums = np.append(np.uint64(0), np.cumsum(scrambled(self.words + from_end.astype(np.uint64))))
         return sums[self.ends, None] - sums[np.minimum(self.starts[:, None] + skipped, self.ends[:, None])]
 
     def sketches(self) -> np.ndarray:
         """(texts, HASHES). Two sketches agree in about the share of words and word pairs that the texts share."""
         worded = self.lengths > 0
-        pairs = _scrambled(np.roll(self.words, 1)) + self.words
+        pairs = scrambled(np.roll(self.words, 1)) + self.words
         pairs[self.starts[worded]] = self.words[self.starts[worded]]
         shingles = np.stack([self.words, pairs], axis=1).ravel().astype(np.uint32)
         least = np.zeros((HASHES, len(worded)), dtype=np.uint32)
-        for number, factor in enumerate(_scrambled(np.arange(HASHES)).astype(np.uint32) | 1):
+        for number, factor in enumerate(scrambled(np.arange(HASHES)).astype(np.uint32) | 1):
             least[number, worded] = np.minimum.reduceat(shingles * factor, 2 * self.starts[worded])
-        return np.ascontiguousarray(_scrambled(least).T, dtype=np.uint8)
+        return np.ascontiguousarray(scrambled(least).T, dtype=np.uint8)
 
 
 def _digest(text: str, images: Images) -> int:
@@ -132,7 +129,7 @@ class Memory:
         """`labels` are class numbers, and `learned` is true for the items that the detector was fitted on."""
         order = np.argsort(~learned, kind="stable")
         names = [ids[item].encode() for item in order]
-        parts = ((own.contents, own.wordings(np.arange(1))[:, 0], own.sketches()) for own in _batches(items))
+        parts = ((part.contents, part.wordings(np.arange(1))[:, 0], part.sketches()) for part in _batches(items))
         return cls(
             int(learned.sum()),
             np.frombuffer(b"".join(names), dtype=np.uint8),
@@ -148,10 +145,13 @@ class Memory:
         """For each item, the labelled one that is most like it, if any is like it enough."""
         return [seen for batch in _batches(items) for seen in self._recall(batch)]
 
-    def _recall(self, batch: _Texts) -> list[Seen | None]:
+    def _matches(self, batch: _Texts) -> _Matches:
         queries, items = self._by_content.find(batch.contents)
         ways = (_Matches(queries, items, np.ones(len(items))), self._worded_alike(batch), self._sketched_alike(batch))
-        queries, items, similarities = map(np.concatenate, zip(*ways, strict=True))
+        return _Matches(*map(np.concatenate, zip(*ways, strict=True)))
+
+    def _recall(self, batch: _Texts) -> list[Seen | None]:
+        queries, items, similarities = self._matches(batch)
         # The sort is stable, so among equals the surest way of finding wins.
         order = np.argsort(-similarities, kind="stable")
         seen: list[Seen | None] = [None] * len(batch.lengths)
@@ -193,3 +193,18 @@ class Memory:
     @cached_property
     def _by_band(self) -> list[_Index]:
         return [_Index(keys) for keys in self.sketches.view("<u4").T]
+
+
+def first_copies(items: Items) -> np.ndarray:
+    """For each item, the position of the first of its set of copies and retellings."""
+    firsts = np.arange(len(items))
+    if not len(items):
+        return firsts
+    memory = Memory.of([""] * len(items), items, np.zeros(len(items)), np.ones(len(items), dtype=bool))
+    for number, batch in enumerate(_batches(items)):
+        queries, found, _ = memory._matches(batch)
+        queries = queries + number * ITEMS_AT_ONCE
+        np.minimum.at(firsts, np.maximum(queries, found), np.minimum(queries, found))
+    while (firsts[firsts] != firsts).any():
+        firsts = firsts[firsts]
+    return firsts

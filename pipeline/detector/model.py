@@ -1,16 +1,20 @@
 """A detector: fitted views, the members that read them, and how their answers are pooled."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from pipeline.detector.cascade import Cascade
+from pipeline.detector.decision import Rule
+from pipeline.detector.familiarity import Familiarity
 from pipeline.detector.features import Features, views_behind, with_derived
 from pipeline.detector.members.member import Member
 from pipeline.detector.memory import Memory
 from pipeline.detector.stack import Stack
+from pipeline.detector.style import without_style
 from pipeline.items.classes import FAKE
 from pipeline.items.items import Items
 from pipeline.views.backbone import Runner
@@ -18,6 +22,8 @@ from pipeline.views.pretrained import Pretrained
 from pipeline.views.view import View, features_of
 
 WITH_IMAGES = ("images", "post")
+# Something that is asked of a stack about the items at some positions.
+Question = Callable[[Stack, np.ndarray], np.ndarray]
 
 
 @dataclass
@@ -25,14 +31,19 @@ class Assessment:
     """What a detector made of some items."""
 
     probabilities: np.ndarray  # (items, classes)
+    settled: np.ndarray  # whether a cascade's cheap members answered alone
     read_text: np.ndarray  # whether any view made something of the item's text
     read_image: np.ndarray
     cut_by: list[list[str]]  # the views that read only the start of the item
+    unfamiliar: np.ndarray | None
 
 
 @dataclass
 class Detector:
-    """`stacks` has `text`, and `image` for items that have one if images were found to help."""
+    """`stacks` has `text`, and `image` for items that have one if images were found to help.
+
+    Either may have a cascade before it, under the same name.
+    """
 
     classes: list[str]
     views: dict[str, View]
@@ -42,10 +53,18 @@ class Detector:
     reading: dict[str, Any] = field(default_factory=dict)  # how the training data was read
     card: dict[str, Any] = field(default_factory=dict)
     memory: Memory | None = None  # a detector of format 1 has none
+    familiarity: Familiarity | None = None  # nor this
+    cascades: dict[str, Cascade] = field(default_factory=dict)
+    ignores_style: bool = False
+    pending_check: Callable[[], None] | None = None  # must pass before a backbone is first used
 
     @property
     def fake(self) -> int | None:
         return self.classes.index(FAKE) if FAKE in self.classes else None
+
+    @property
+    def rule(self) -> Rule:
+        return Rule(self.fake, self.threshold)
 
     @property
     def backbones(self) -> list[Pretrained]:
@@ -58,7 +77,7 @@ class Detector:
     @property
     def columns(self) -> list[str]:
         """The metadata that it reads. `Items.columns` needs each of them, though any cell may be blank."""
-        is_read = any(view.column not in ("text", *WITH_IMAGES) for view in self.views.values())
+        is_read = any(view.column == "columns" for view in self.views.values())
         return self.reading["source"]["column"] if is_read else []
 
     @cached_property
@@ -75,17 +94,27 @@ class Detector:
     def inputs(self, stack: Stack) -> list[str]:
         return list(dict.fromkeys(name for member in stack.weights for name in self.members[member].inputs))
 
-    def route(self, has_image: np.ndarray) -> Iterable[tuple[Stack, np.ndarray]]:
-        """Each stack that has items to score, with their positions."""
+    def is_cheap(self, stack: Stack) -> bool:
+        return not needs_backbone(self.inputs(stack), self.views)
+
+    def as_read(self, items: Items) -> Items:
+        return without_style(items) if self.ignores_style else items
+
+    def routes(self, has_image: np.ndarray) -> list[tuple[str, np.ndarray]]:
+        """The name of each stack that has items to score, with their positions."""
         to_image = has_image & ("image" in self.stacks)
         routes = (("text", np.flatnonzero(~to_image)), ("image", np.flatnonzero(to_image)))
-        return [(self.stacks[name], rows) for name, rows in routes if len(rows)]
+        return [(name, rows) for name, rows in routes if len(rows)]
 
     def features(self, stack: Stack, items: Items) -> Features:
-        features = {name: features_of(view, name, view.read(items)) for name, view in self._views(stack).items()}
+        """`items` are as `as_read` gives them."""
+        if self.pending_check and not self.is_cheap(stack):
+            self.pending_check()
+            self.pending_check = None
+        features = {name: features_of(view, name, view.read(items)) for name, view in self.views_of(stack).items()}
         return with_derived(features, self.inputs(stack))
 
-    def _views(self, stack: Stack) -> dict[str, View]:
+    def views_of(self, stack: Stack) -> dict[str, View]:
         return {name: self.views[name] for name in views_behind(self.inputs(stack))}
 
     def log_probabilities(
@@ -98,26 +127,57 @@ class Detector:
         }
         return stack.log_probabilities(logs)
 
+    def consult(self, has_image: np.ndarray, ask: Question, understood: Question) -> tuple[np.ndarray, np.ndarray]:
+        """Each item's probabilities, and whether the cheap members settled it. `ask` gives log-probabilities, and
+        `understood` whether a stack that has just been asked made anything of each text."""
+        probabilities, settled = np.empty((len(has_image), len(self.classes))), np.zeros(len(has_image), dtype=bool)
+        for route, rows in self.routes(has_image):
+            if cascade := self.cascades.get(route):
+                probabilities[rows] = np.exp(ask(cascade.cheap, rows))
+                settled[rows] = understood(cascade.cheap, rows) & ~cascade.is_unsure(probabilities[rows])
+            if len(unsettled := rows[~settled[rows]]):
+                probabilities[unsettled] = np.exp(ask(self.stacks[route], unsettled))
+        return probabilities, settled
+
     def assess(self, items: Items) -> Assessment:
-        has_image = items.has_image
-        probabilities = np.empty((len(items), len(self.classes)))
-        found = Assessment(probabilities, np.zeros_like(has_image), np.zeros_like(has_image), [[] for _ in items.texts])
-        for stack, rows in self.route(has_image):
-            routed = items.take(rows)
-            features = self.features(stack, routed)
-            probabilities[rows] = np.exp(self.log_probabilities(stack, features, np.arange(len(rows))))
-            for name, view in self._views(stack).items():
-                if not found.read_text[rows].all():
-                    found.read_text[rows] |= view.understood(routed.texts, features[name])
-                if view.column in WITH_IMAGES:
-                    found.read_image[rows] = has_image[rows]
-                for row in rows[view.cut_short(view.read(routed))]:
-                    found.cut_by[row].append(name)
-        return found
+        items, has_image = self.as_read(items), items.has_image
+        read_text, read_image = np.zeros_like(has_image), np.zeros_like(has_image)
+        cut_by: list[list[str]] = [[] for _ in items.texts]
+
+        def ask(stack: Stack, rows: np.ndarray) -> np.ndarray:
+            asked, views = items.take(rows), self.views_of(stack)
+            features = self.features(stack, asked)
+            read_text[rows] = any_understood(views, asked.texts, features, read_text[rows])
+            read_image[rows] = has_image[rows] & any(view.column in WITH_IMAGES for view in views.values())
+            cut = {name: view.cut_short(view.read(asked)) for name, view in views.items()}
+            for position, row in enumerate(rows):
+                cut_by[row] = [name for name in views if cut[name][position]]
+            return self.log_probabilities(stack, features, np.arange(len(rows)))
+
+        probabilities, settled = self.consult(has_image, ask, lambda _, rows: read_text[rows])
+        unfamiliar = self.familiarity.is_unfamiliar(items.texts) if self.familiarity else None
+        return Assessment(probabilities, settled, read_text, read_image, cut_by, unfamiliar)
+
+    def answering_stack(self, item: Items, settled: bool) -> Stack:
+        """The one that gave this item's probabilities."""
+        ((route, _),) = self.routes(item.has_image)
+        return self.cascades[route].cheap if settled else self.stacks[route]
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """Class numbers."""
-        if self.fake is None or self.threshold is None:
-            return probabilities.argmax(axis=1)
-        others = np.where(np.arange(len(self.classes)) == self.fake, -1, probabilities)
-        return np.where(probabilities[:, self.fake] >= self.threshold, self.fake, others.argmax(axis=1))
+        return self.rule.decide(probabilities)
+
+
+def needs_backbone(inputs: Iterable[str], views: Mapping[str, View]) -> bool:
+    return any(isinstance(views[name], Pretrained) for name in views_behind(inputs))
+
+
+def any_understood(
+    views: Mapping[str, View], texts: Sequence[str], features: Features, already: np.ndarray | bool = False
+) -> np.ndarray:
+    """For each text, whether any of the views made something of it."""
+    understood = np.zeros(len(texts), dtype=bool) | already
+    for name, view in views.items():
+        if not understood.all():
+            understood |= view.understood(texts, features[name])
+    return understood

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from pipeline.detector import self_check
+from pipeline.detector.cascade import Cascade
+from pipeline.detector.familiarity import Familiarity
 from pipeline.detector.members.registry import member_from_state, member_state
 from pipeline.detector.memory import Memory
 from pipeline.detector.model import Detector
@@ -28,7 +30,7 @@ def _from_format_1(state: State) -> State:
         view["settings"]["word_rules"] = FIRST_RULES
     for member in state["members"].values():
         member["kind"] = "mvir" if "mvir" in member else "views"
-    return state | {"memory": None}
+    return state | {"memory": None, "familiarity": None, "cascades": {}, "ignores_style": False}
 
 
 # From each earlier format to the next.
@@ -50,6 +52,9 @@ def save_detector(detector: Detector, folder: Path, card: str, runner: Runner, p
         "reading": detector.reading,
         "card": detector.card,
         "memory": detector.memory and detector.memory.state(),
+        "familiarity": detector.familiarity and vars(detector.familiarity),
+        "cascades": {name: cascade.state() for name, cascade in detector.cascades.items()},
+        "ignores_style": detector.ignores_style,
         "self_check": self_check.record(detector, runner),
     }
     save_state(folder / STATE, state)
@@ -86,7 +91,8 @@ def _current_state(folder: Path) -> State:
     return state
 
 
-def load_detector(folder: Path, device: str = "auto") -> Detector:
+def load_detector(folder: Path, device: str = "auto", *, lazily: bool = False) -> Detector:
+    """With `lazily`, a cascade loads its backbones when an item first needs one, and may be refused only then."""
     state = _current_state(folder)
     detector = Detector(
         state["classes"],
@@ -97,11 +103,14 @@ def load_detector(folder: Path, device: str = "auto") -> Detector:
         state["reading"],
         state["card"],
         state["memory"] and Memory(**state["memory"]),
+        state["familiarity"] and Familiarity(**state["familiarity"]),
+        {name: Cascade.from_state(cascade) for name, cascade in state["cascades"].items()},
+        state["ignores_style"],
     )
     for view in detector.backbones:
         if _packed(folder, view).is_dir():
             view.packed = str(_packed(folder, view).resolve())
     # Backbones run at the precision of training, unless that would have to be emulated here.
     precision = "float32" if detector.reading["precision"] == "float32" else "auto"
-    self_check.verify(detector, DirectRunner(device, precision), state["self_check"], folder)
+    self_check.verify(detector, DirectRunner(device, precision), state["self_check"], folder, lazily=lazily)
     return detector

@@ -6,7 +6,7 @@ jump. So a backbone's output need only be close to the kept one, and all else is
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from PIL import Image
 from pipeline.detector.model import Detector
 from pipeline.errors import UserError
 from pipeline.fitted import State
-from pipeline.items.items import Items
+from pipeline.items.items import Images, Items
 from pipeline.matrices import Ragged
 from pipeline.views.backbone import Backbone, Runner
 
@@ -45,16 +45,30 @@ class _Tape:
         return Ragged(values, rows.offsets), cut
 
 
+def _items(detector: Detector, texts: list[str], images: Images = ()) -> Items:
+    """The first has the images."""
+    columns = {name: [text.split() for text in texts] for name in detector.columns}
+    return Items(texts, [images, *(() for _ in texts[1:])], columns)
+
+
 def _answers(detector: Detector, texts: list[str], pixels: np.ndarray, tape: _Tape) -> np.ndarray:
+    """With no cascade, so that every backbone is run."""
+    whole = replace(detector, cascades={}, pending_check=None)
     detector.use(tape)
     try:
         with tempfile.TemporaryDirectory() as folder:
             Image.fromarray(pixels).save(image := Path(folder, "image.png"))
-            images = [[image], *([] for _ in texts[1:])]
-            columns = {key: [text.split() for text in texts] for key in detector.columns}
-            return detector.assess(Items(texts, images, columns)).probabilities
+            return whole.assess(_items(detector, texts, [image])).probabilities
     finally:
         detector.use(tape.runner)
+
+
+def _cheap_answers(detector: Detector, texts: list[str]) -> np.ndarray:
+    """From every stack that can answer without a backbone."""
+    stacks = [*(cascade.cheap for cascade in detector.cascades.values()), *detector.stacks.values()]
+    items, rows = detector.as_read(_items(detector, texts)), np.arange(len(texts))
+    cheap = filter(detector.is_cheap, stacks)
+    return np.exp([detector.log_probabilities(stack, detector.features(stack, items), rows) for stack in cheap])
 
 
 def record(detector: Detector, runner: Runner) -> State:
@@ -68,12 +82,27 @@ def record(detector: Detector, runner: Runner) -> State:
         "pixels": pixels,
         "answers": _answers(detector, texts, pixels, tape),
         "outputs": tape.outputs,
+        "cheap_answers": _cheap_answers(detector, texts),
     }
 
 
-def verify(detector: Detector, runner: Runner, kept: State, where: Path) -> None:
-    answers = _answers(detector, kept["texts"], kept["pixels"], _Tape(runner, kept["outputs"]))
-    if not np.allclose(answers, kept["answers"], rtol=0, atol=TOLERANCE):
+def verify(detector: Detector, runner: Runner, kept: State, where: Path, *, lazily: bool = False) -> None:
+    """With `lazily`, a cascade's backbones are loaded and checked only when an item first needs one."""
+
+    def check_whole() -> None:
+        answers = _answers(detector, kept["texts"], kept["pixels"], _Tape(runner, kept["outputs"]))
+        _require_same(answers, kept["answers"], where)
+
+    if detector.cascades:
+        _require_same(_cheap_answers(detector, kept["texts"]), kept["cheap_answers"], where)
+    if detector.cascades and lazily:
+        detector.pending_check = check_whole
+    else:
+        check_whole()
+
+
+def _require_same(answers: np.ndarray, kept: np.ndarray, where: Path) -> None:
+    if not np.allclose(answers, kept, rtol=0, atol=TOLERANCE):
         raise UserError(
             f"{where} no longer gives the answers that it was saved with: the code or a library has changed. "
             "Use the versions in its detector.json, or train it again."

@@ -120,3 +120,11 @@ def predict_frame(
     if not isinstance(data, pl.DataFrame):
         data = pl.DataFrame([pl.Series(name, arrow_column(cells, arrow_type(cells))) for name, cells in columns])
     return data.rename(renamed).hstack(results)
+
+
+def count_unfamiliar(scored: Any) -> tuple[int, int]:
+    """How many of `predict_frame`'s rows are unfamiliar, and how many were judged."""
+    if not (isinstance(scored, pl.DataFrame) or _is_pandas(scored)) or "unfamiliar" not in scored.columns:
+        raise UserError("Give the frame that `predict` returned, with its `unfamiliar` column.")
+    flags = [flag for flag in scored["unfamiliar"].to_list() if isinstance(flag, bool)]
+    return sum(flags), len(flags)

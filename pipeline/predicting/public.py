@@ -1,4 +1,4 @@
-"""`pipeline.Detector`: a detector with the two methods that the manual shows."""
+"""`pipeline.Detector`: a detector with the methods that the manual shows."""
 
 from collections.abc import Sequence
 from dataclasses import fields
@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from pipeline.detector import model
+from pipeline.detector.familiarity import Drift
 from pipeline.detector.saving import load_detector
-from pipeline.predicting.frames import predict_frame
+from pipeline.errors import UserError
+from pipeline.predicting.frames import count_unfamiliar, predict_frame
 
 
 class Detector(model.Detector):
@@ -31,3 +33,9 @@ class Detector(model.Detector):
         `text` and `image` name columns, and default to those used in training. `images` is where the files are.
         """
         return predict_frame(self, data, text, image, images, explain)
+
+    def drift(self, scored: Any) -> Drift:
+        """Whether the rows that `predict` gave back are unlike the training data, taken together."""
+        if not self.familiarity:
+            raise UserError("This detector was made in format 1, which cannot tell drift. Train it again.")
+        return self.familiarity.drift(*count_unfamiliar(scored))

@@ -1,5 +1,6 @@
 """Scores rows as a reader yields them. A row that cannot be scored says why, and holds up no other."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,6 +31,9 @@ CUT = {"text": "the text was", "images": "the list of images was", "post": "the 
 class Result:
     columns: dict[str, Any]  # those of `result_columns`
     learned: bool = False  # whether the item is a copy of one that the detector learned from
+    settled: bool = False  # whether a cascade's cheap members answered alone
+    margin: float = math.inf  # the least change in log-odds that would change the prediction
+    fake_chance: float = 0  # the probability, not rounded
 
 
 def _probability_columns(detector: Detector) -> dict[str, int]:
@@ -41,7 +45,7 @@ def _probability_columns(detector: Detector) -> dict[str, int]:
 def result_columns(detector: Detector, explained: bool = False) -> dict[str, type]:
     texts = ["note", "error", *(["views", "words"] if explained else [])]
     probabilities = dict.fromkeys(_probability_columns(detector), float)
-    return {"prediction": str} | probabilities | dict.fromkeys(texts, str) | SEEN_COLUMNS
+    return {"prediction": str} | probabilities | dict.fromkeys(texts, str) | SEEN_COLUMNS | {"unfamiliar": bool}
 
 
 def unique_names(names: Sequence[str], taken: Sequence[str]) -> list[str]:
@@ -95,13 +99,19 @@ def score_rows(detector: Detector, rows: Sequence[Row], explained: bool = False)
             image_problems.append(problems)
     items = items_of(detector, usable, images)
     found, names = detector.assess(items), _probability_columns(detector)
-    for item, (result, called) in enumerate(zip(scored, detector.decide(found.probabilities), strict=True)):
+    called, margins = detector.decide(found.probabilities), detector.rule.margins(found.probabilities)
+    for item, result in enumerate(scored):
+        if found.unfamiliar is not None:
+            result.columns["unfamiliar"] = bool(found.unfamiliar[item])
         if not (found.read_text[item] or found.read_image[item]):
             result.columns["error"] = "; ".join([UNREAD, *image_problems[item]])
             continue
-        result.columns["prediction"] = detector.classes[called]
+        result.columns["prediction"] = detector.classes[called[item]]
+        result.settled, result.margin = bool(found.settled[item]), float(margins[item])
+        if detector.fake is not None:
+            result.fake_chance = float(found.probabilities[item, detector.fake])
         result.columns |= {name: round(float(found.probabilities[item, number]), 6) for name, number in names.items()}
-        result.columns["note"] = _note(detector, found, item, items.texts[item], image_problems[item])
+        result.columns["note"] = _note(detector, found, items, item, image_problems[item])
         if explained:
             result.columns |= explain(detector, items.take([item])).columns()
     if detector.memory:
@@ -111,15 +121,17 @@ def score_rows(detector: Detector, rows: Sequence[Row], explained: bool = False)
     return results
 
 
-def _note(detector: Detector, found: Assessment, item: int, text: str, image_problems: list[str]) -> str | None:
+def _note(detector: Detector, found: Assessment, items: Items, item: int, image_problems: list[str]) -> str | None:
     """What part of the item had no part in its score."""
-    notes = []
+    notes, text = [], items.texts[item]
     for name in found.cut_by[item]:
         notes.append(f"{CUT[detector.views[name].column]} cut short for {name}")
     if found.read_text[item] and _is_mostly_foreign(text, detector.alphabet):
         notes.append("most of the text is in a script that the detector did not learn from")
     if not found.read_text[item]:
         notes += [*image_problems, f"{UNREAD if text else 'no text'}: scored from the image alone"]
+    elif items.images[item] and found.settled[item]:
+        notes += [*image_problems, "the text settled it: scored from the text alone"]
     elif detector.reads_images and not found.read_image[item]:
         notes.append(f"{'; '.join(image_problems) or 'no image'}: scored from the text alone")
     else:
