@@ -145,6 +145,9 @@ stages:
       params: [detector, tuning, seeds, choose_by, text_views, autoencoders, scaling, grid.recipe, mvir.residual,
                keep_dateline, compute.precision]
       outs: ["models/${item}", "data/results/${item}/detector"]
+      plots:
+      - metrics/${item}/robustness.csv: {cache: false, template: bar_horizontal, x: flip_rate, y: rewrite}
+      - metrics/${item}/learning_curve.csv: {cache: false, template: scatter, x: labels, y: macro_f1}
 
   analyse:
     foreach: ${datasets}
@@ -172,9 +175,17 @@ stages:
       - metrics/${item}/references.csv: {cache: false, template: scatter, x: valid_accuracy, y: test_accuracy}
       - metrics/${item}/mvir.csv: {cache: false, template: scatter, x: views, y: test_accuracy}
 
+  transfer:
+    cmd: python -m stages.transfer
+    deps: [data/prepared, data/results, models, stages/transfer.py, pipeline/building, pipeline/detector,
+           pipeline/predicting, pipeline/statistics, pipeline/views]
+    params: [datasets, compute.precision]
+    plots:
+    - metrics/transfer.csv: {cache: false, template: scatter, x: accuracy, y: macro_f1}
+
   report:
     cmd: python -m stages.report
-    deps: [data/results, stages/report.py, pipeline/report, pipeline/store, pipeline/config.py]
+    deps: [data/results, metrics/transfer.csv, stages/report.py, pipeline/report, pipeline/store, pipeline/config.py]
     params: [datasets]
     outs: [metrics/report.html]
     metrics:

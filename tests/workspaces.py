@@ -173,6 +173,7 @@ class Workspace:
 
     def report(self, name):
         self.stage("analyse", name)
+        self.stage("transfer")
         self.stage("report")
 
     @property
