@@ -9,6 +9,7 @@ from pipeline.detector.members.member import Materials, Member
 from pipeline.detector.members.registry import MEMBERS, member_class
 from pipeline.detector.stack import LogProbabilities
 from pipeline.executor import Executor
+from pipeline.fitted import State
 from pipeline.store.fingerprint import Shared
 from pipeline.store.units import Unit
 from pipeline.studies.folds import Folds
@@ -35,20 +36,41 @@ class Candidates:
             results |= dict.fromkeys(names, stream)
         return results
 
+    def _kept_folds(self, name: str, folds: Folds) -> tuple[Folds, Iterator[State]]:
+        """For a member that averages its folds: those folds, and what each gave."""
+        member = self.members[name]
+        assert member.averaged_folds
+        folds = folds.redrawn(member.averaged_folds)
+        units = folds.units(member.learner, self._inputs[name], keep=True)
+        return folds, self.executor.run(units, f"Folds of {name}", single_threaded=member.single_threaded)
+
+    @property
+    def _refitted(self) -> dict[str, Member]:
+        return {name: member for name, member in self.members.items() if not member.averaged_folds}
+
     def tune(self, folds: Folds) -> None:
         """A penalty is chosen once: choosing it again in each fold takes four times as long."""
-        units = {name: [folds.tuning_unit(member.learner, self._inputs[name])] for name, member in self.members.items()}
+        members = self._refitted
+        units = {name: [folds.tuning_unit(member.learner, self._inputs[name])] for name, member in members.items()}
         results = self._run(units, "Detector's penalties")
-        for name, member in self.members.items():
+        for name, member in members.items():
             self.members[name] = member.with_learner(member.learner.from_state(next(results[name])))
 
     def out_of_fold(self, folds: Folds) -> LogProbabilities:
-        units = {name: folds.units(member.learner, self._inputs[name]) for name, member in self.members.items()}
-        results = self._run(units, "Detector's folds")
-        return {name: folds.gather(results[name]) for name in units}
+        units = {name: folds.units(member.learner, self._inputs[name]) for name, member in self._refitted.items()}
+        results, logs = self._run(units, "Detector's folds"), {}
+        for name in self.members:
+            if name in results:
+                logs[name] = folds.gather(results[name])
+            else:
+                redrawn, kept = self._kept_folds(name, folds)
+                logs[name] = redrawn.gather(fold["held"] for fold in kept)
+        return logs
 
     def fitted(self, name: str, folds: Folds) -> Member:
-        """Fitted on all the rows of the folds."""
+        """It has learned from all the rows of the folds."""
         member = self.members[name]
+        if member.averaged_folds:
+            return member.averaged([fold["learner"] for fold in self._kept_folds(name, folds)[1]])
         state = self.executor.one(folds.final_unit(member.learner, self._inputs[name]), "Refitting")
         return member.with_learner(member.learner.from_state(state))

@@ -13,6 +13,8 @@ TOKENS, REGIONS = "text tokens", "image regions"
 POOLED_TOKENS, POOLED_IMAGE = "pooled tokens", "pooled image"
 PAIRS, PAIRED_TEXT, PAIRED_IMAGE = "text-image pairs", "paired text", "paired image"
 MATCH, AGREEMENT = "text-image match", "text-image agreement"
+# The tokens below the layers that are tuned. Explanations show this name.
+TUNED_LAYERS = "tuned layers"
 # The member that reads word runs alone. Every detector is compared with it.
 BASELINE = "baseline"
 

@@ -1,19 +1,34 @@
 """Predictions for rows that the model did not learn from, with stories kept together."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 
 from pipeline.classifiers.groups import grouped_folds
-from pipeline.fitted import Learner
+from pipeline.fitted import Learner, Rows, State
 from pipeline.items.dataset import Dataset
 from pipeline.store.fingerprint import Shared
 from pipeline.store.units import Unit
 from pipeline.studies.fitting import fit_final, fit_fold, tune
 
 EVERY_ROW = slice(None)
+
+
+def fit_and_keep(
+    learner: Learner,
+    features: Rows,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+    held: np.ndarray,
+    classes: int,
+) -> State:
+    """Learns from `rows`, and gives the fitted learner with the log-probabilities of the `held` rows."""
+    fitted = clone(learner).fit(features[rows], labels, groups)
+    return {"learner": fitted.state(), "held": fitted.log_probabilities(features[held], classes)}
 
 
 @dataclass
@@ -25,11 +40,16 @@ class Folds:
     groups: np.ndarray  # of `rows`
     numbers: np.ndarray  # each row's fold
     classes: int
+    seed: int = 0
 
     @classmethod
     def of(cls, dataset: Dataset, target: str, rows: np.ndarray, count: int, seed: int) -> Self:
         labels, groups = dataset.labels(target)[rows], dataset.items["group"].gather(rows).rank("dense").to_numpy()
-        return cls(rows, labels, groups, grouped_folds(labels, groups, count, seed), len(dataset.targets[target]))
+        return cls(rows, labels, groups, grouped_folds(labels, groups, count, seed), len(dataset.targets[target]), seed)
+
+    def redrawn(self, count: int) -> Self:
+        """The same rows in another number of folds."""
+        return replace(self, numbers=grouped_folds(self.labels, self.groups, count, self.seed))
 
     def held_out(self) -> list[np.ndarray]:
         """For each fold, a mask over `rows`."""
@@ -39,10 +59,11 @@ class Folds:
         data = {"rows": self.rows[kept], "labels": self.labels[kept], "groups": self.groups[kept]}
         return {"learner": learner, "features": features} | data
 
-    def units(self, learner: Learner, features: Shared) -> list[Unit]:
+    def units(self, learner: Learner, features: Shared, keep: bool = False) -> list[Unit]:
+        """Each gives its fold's log-probabilities, and with `keep` its fitted learner too."""
         return [
             Unit(
-                fit_fold,
+                fit_and_keep if keep else fit_fold,
                 self._training(learner, features, ~held) | {"held": self.rows[held], "classes": self.classes},
             )
             for held in self.held_out()

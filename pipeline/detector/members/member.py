@@ -19,6 +19,7 @@ class Materials(Protocol):
 
     params: Params
     source: Source
+    classes: list[str]
     views: dict[str, View]
     features: Features  # of every item
     train: np.ndarray  # the rows to fit on whatever sees no label, such as a scaler
@@ -43,6 +44,8 @@ class Member(Protocol):
     single_threaded: ClassVar[bool] = True
 
     learner: Any  # a Learner of whatever `represent` gives
+    # A learner that is too costly to refit is trained on this many folds alone, and `averaged` joins those.
+    averaged_folds: int | None = None
 
     @classmethod
     def candidates(cls, materials: Materials) -> Mapping[str, "Member"]:
@@ -55,6 +58,13 @@ class Member(Protocol):
     def represent(self, features: Features, rows: np.ndarray, without: str | None = None) -> Rows:
         """What the learner reads. `without` names an input to blank, which shows that input's share in a decision."""
         return Stacked([features[name][rows] * (name != without) for name in self.inputs])
+
+    def averaged(self, states: Sequence[State]) -> Self:
+        """The member made of its folds' fitted learners. Only one with `averaged_folds` is asked."""
+        raise NotImplementedError
+
+    def attach(self, views: Mapping[str, View], device: str) -> None:
+        """Tells a member that was just loaded of the detector's views, and of the device that the user asked for."""
 
     def describe(self) -> str: ...
 
