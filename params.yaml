@@ -133,10 +133,11 @@ pairs:
 
 # For the detector: a few layers of this view's model are trained, on tokens that are cached below them.
 tuning:
-  enabled: false
+  enabled: true
   view: roberta
   from_layer: null
   layers: 4
+  folds: 3
   epochs: 2
   batch_size: 32
   learning_rate: 0.0001

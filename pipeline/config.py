@@ -171,6 +171,7 @@ class Tuning(Switch):
     view: str
     from_layer: PositiveInt | None
     layers: PositiveInt
+    folds: Annotated[int, Field(ge=2)]
     epochs: PositiveInt
     batch_size: PositiveInt
     learning_rate: PositiveFloat

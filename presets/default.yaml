@@ -32,3 +32,4 @@ mvir_studies.tuned: false
 mvir_studies.ablations.enabled: true
 mvir_studies.layers.enabled: true
 mvir_studies.views.enabled: true
+tuning.enabled: true

@@ -22,3 +22,4 @@ mvir.patience: 0
 mvir.diversity: 0
 mvir.standardise: false
 mvir_studies.tuned: true
+tuning.enabled: false

@@ -10,3 +10,4 @@ mvir.enabled: false
 mvir_studies.ablations.enabled: false
 mvir_studies.layers.enabled: false
 mvir_studies.views.enabled: false
+tuning.enabled: false

@@ -10,6 +10,7 @@ from pipeline.datasets.readers.catalogue import reader
 from pipeline.detector.members.registry import MEMBERS
 from pipeline.errors import UserError, choices
 from pipeline.store.atomic import write_text
+from pipeline.tuning.plan import tokens_to_tune
 from pipeline.views.backbone import local_files, local_path
 from pipeline.views.kinds import make_view
 from pipeline.views.vector_files import is_model_name
@@ -37,6 +38,8 @@ def _check(params: Params) -> None:
         file = getattr(make_view(name, settings, "en"), "pretrained", None)
         if name in params.text_views and file and not (local_path(file) or is_model_name(file)):
             raise UserError(f"view_settings.{name}.pretrained names {file}, which does not exist. Check the path.")
+    for language in dict.fromkeys(params.sources[name].language for name in params.datasets):
+        tokens_to_tune(params, language)
 
 
 def _link_local_models(params: Params) -> None:

@@ -71,6 +71,7 @@ class TargetMaterials:
     def __init__(self, store: FeatureStore, target: str) -> None:
         self.store, self.study, self.source, self.target = store, store.study, store.study.dataset.source, target
         self.params, self.views, self.features = store.study.params, store.views, store.features
+        self.classes = store.study.dataset.targets[target]
         self.train: np.ndarray = store.study.dataset.rows["train"]
 
     @property

@@ -104,7 +104,7 @@ def _parser() -> ArgumentParser:
 
     command("init", "make a workspace").add_argument("folder", metavar="DIR", type=Path)
     _add(command("add", "bring a dataset into this workspace"))
-    command("preset", "write a preset into params.yaml").add_argument("name", help="default, quick or paper")
+    command("preset", "write a preset into params.yaml").add_argument("name", help="default, quick, best or paper")
     _predict(command("predict", "score a table"))
     _explain(command("explain", "score one item and show why"))
     command("clean", "delete what .work/ no longer needs").add_argument(

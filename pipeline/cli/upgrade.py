@@ -91,7 +91,9 @@ def _merge(yours: bytes, old: bytes, new: bytes) -> tuple[bytes, bool]:
 def _add_parameters(values: Any) -> str:
     """Fills in what is missing from the preset that the workspace follows, and gives a sentence on it."""
     presets, released = preset.read_presets(workspace.TEMPLATE), config.read_yaml(workspace.TEMPLATE / layout.PARAMS)
-    followed = preset.nearest(presets, values)
+    # It cannot be following a preset that is new in this release.
+    had = [name for name in presets if name == preset.DEFAULT or (layout.PRESETS / f"{name}.yaml").exists()]
+    followed = preset.nearest({name: presets[name] for name in had}, values)
     preset.apply(presets[followed], released)
     added = _add_missing(values, released)
     return f"New parameters: {', '.join(added)}. They follow the {followed} preset." if added else "No new parameters."

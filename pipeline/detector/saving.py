@@ -110,6 +110,8 @@ def load_detector(folder: Path, device: str = "auto", *, lazily: bool = False) -
     for view in detector.backbones:
         if _packed(folder, view).is_dir():
             view.packed = str(_packed(folder, view).resolve())
+    for member in detector.members.values():
+        member.attach(detector.views, device)
     # Backbones run at the precision of training, unless that would have to be emulated here.
     precision = "float32" if detector.reading["precision"] == "float32" else "auto"
     self_check.verify(detector, DirectRunner(device, precision), state["self_check"], folder, lazily=lazily)

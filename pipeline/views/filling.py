@@ -26,13 +26,16 @@ def fit_view(view: View, inputs: Sequence[Any], files: str | None) -> State:
     return view.fit(inputs).state()
 
 
-def build_view(view: View, dataset: Dataset, folder: Path, executor: Executor) -> None:
-    """Fits on the training split, and stores every item's features beside the fitted view."""
+def build_view(view: View, dataset: Dataset, folder: Path, executor: Executor, later: View | None = None) -> None:
+    """Fits on the training split, and stores every item's features beside the fitted view.
+
+    `later` is a view that a later stage will need. If the same pass gives its output, the cache keeps that too.
+    """
     inputs = view.read(dataset.contents)
     training = [inputs[row] for row in dataset.rows["train"]]
     if isinstance(view, Pretrained):
         view.runner = CachedRunner(executor)
-        view.fit(training)
+        view.fit(training).share_pass([later.fit(training)] if later else [])
     else:
         file = local_path(source) if (source := getattr(view, "pretrained", None)) else None
         unit = Unit(fit_view, {"view": view, "inputs": training, "files": file and local_revision(file)})

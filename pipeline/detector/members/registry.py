@@ -7,6 +7,7 @@ from pipeline.fitted import State, require_known
 
 MEMBERS = {
     "views": "views:ViewMember",
+    "tuned": "tuned:TunedMember",
     "mvir": "mvir:MvirMember",
 }
 
