@@ -51,7 +51,7 @@ def card_facts(dataset: Dataset, outcomes: list[Outcome], probabilities: dict[st
 
 def _text(value: object) -> str:
     """Class names and words come from the data, and must not become Markdown or HTML."""
-    return re.sub(r"([\\`*\[\]<>|!&])", r"\\\1", " ".join(str(value).split()))
+    return re.sub(r"([\\`*\[\]>|!&]|<(?! ))", r"\\\1", " ".join(str(value).split()))
 
 
 def _section(title: str, sentences: list[str], table: Sequence[Sequence[str]] = ()) -> list[str]:

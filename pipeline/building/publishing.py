@@ -1,9 +1,11 @@
 """Writes what the detector stage leaves: the detectors, and what the report says about them."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from sklearn.base import clone
 
 from pipeline import layout
 from pipeline.building.builder import Builder, Built
@@ -15,8 +17,11 @@ from pipeline.building.pictures import draw_attention
 from pipeline.building.review import most_doubtful, review_table
 from pipeline.building.robustness import robustness
 from pipeline.building.slices import slice_scores
+from pipeline.building.transfer import baseline_folder
 from pipeline.detector.description import describe
+from pipeline.detector.features import BASELINE
 from pipeline.detector.memory import Memory
+from pipeline.detector.model import Detector
 from pipeline.detector.saving import save_detector
 from pipeline.items.dataset import Dataset
 from pipeline.store.atomic import fresh_folder, write_json, write_text
@@ -26,6 +31,7 @@ from pipeline.views.cached_runner import CachedRunner
 
 # The findings that are numbers only, and so may be in git.
 TRACKED = ("robustness", "learning_curve")
+BASELINE_CARD = "The TF-IDF baseline, which the `transfer` stage compares the detector with.\n"
 
 
 def publish(study: Study) -> None:
@@ -41,6 +47,7 @@ def publish(study: Study) -> None:
         findings[target] = _examine(store, target, built, folder)
         card = model_card(detector, findings[target])
         save_detector(detector, models / target, card, runner, study.params.detector.pack_backbones)
+        save_detector(_baseline(store, target, built), baseline_folder(dataset.name, target), BASELINE_CARD, runner)
         details = {
             "threshold": detector.threshold,
             "description": describe(detector),
@@ -88,6 +95,17 @@ def _complete(study: Study, target: str, built: Built) -> None:
     detector.card = card_facts(dataset, outcomes, on_test) | {"refit_on_all": refit_on_all}
     learned = (dataset.items["split"] != "test").to_numpy() | refit_on_all
     detector.memory = Memory.of(dataset.items["id"].to_list(), dataset.contents, dataset.labels(target), learned)
+
+
+def _baseline(store: FeatureStore, target: str, built: Built) -> Detector:
+    """For other datasets' test splits. It learns from the same rows as the saved detector."""
+    dataset, baseline = store.study.dataset, built.judged[BASELINE].detector
+    member = baseline.members[BASELINE]
+    if store.study.params.detector.refit_on_all:
+        rows, groups = np.arange(len(dataset.items)), dataset.items["group"].rank("dense").to_numpy()
+        learner = clone(member.learner).fit(member.represent(store.features, rows), dataset.labels(target), groups)
+        member = member.with_learner(learner)
+    return replace(baseline, members={BASELINE: member}, reading=built.detector.reading, card=built.detector.card)
 
 
 def _probabilities(dataset: Dataset, built: Built, rows: np.ndarray) -> pl.DataFrame:

@@ -1,45 +1,60 @@
 """Which items a column sets apart: by value, or where that would leave each alone, by range, month or host."""
 
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
 import numpy as np
-import polars as pl
+
+from pipeline.items.columns import Cell, column_kind, numbers_of, quantile_edges, tidy_cells
 
 BLANK = "(blank)"
 MOST_VALUES, RANGES = 20, 5
-HOST = r"(?i)^(?:https?://(?:www\.)?|www\.)([^/?#:\s]+)\S*$"
-MONTH = r"^(\d{4}-\d\d)-\d\d(?:[T ]\d.*)?$"
-# A column of numbers may hold a few other things, such as `unknown`.
-LEAST_NUMERIC = 0.9
+DATE = re.compile(r"^(\d{4}-\d\d)-\d\d(?:[t ]\d.*)?$")
+
+# A name, and the positions of the items under it.
+Part = tuple[str, np.ndarray]
 
 
-def rows_by_value(cells: pl.Series) -> list[tuple[str, np.ndarray]]:
+def parts_by_value(cells: Sequence[Cell]) -> list[Part]:
     """Ranges in their order, and then the largest values. An item with several values is under each."""
-    value = pl.col("value")
-    every_row = pl.DataFrame({"value": cells}).with_row_index("row")
-    table = every_row.select("row").join(every_row.explode("value"), on="row", how="left")
-    table = table.with_columns(value.str.extract(HOST).str.to_lowercase().fill_null(value), place=pl.lit(RANGES))
-    if table["value"].n_unique() > MOST_VALUES:
-        table = _in_ranges(table.with_columns(value.str.extract(MONTH).fill_null(value)))
-    values = table.group_by(value.fill_null(BLANK)).agg(pl.col("row").unique().sort(), pl.min("place"))
-    values = values.sort("place", pl.col("row").list.len(), "value", descending=[False, True, False])
+    kind = column_kind(cells)
+    tidied = tidy_cells(cells, kind)
+    numbers = numbers_of(tidied) if kind == "number" else np.full(len(cells), np.nan)
+    has_many = len({value for cell in tidied for value in cell}) > MOST_VALUES
+    positions = defaultdict(list)
+    for position in np.flatnonzero(np.isnan(numbers)).tolist():
+        for value in {DATE.sub(r"\1", value) if has_many else value for value in tidied[position]} or {BLANK}:
+            positions[value].append(position)
+    largest_first = sorted(positions, key=lambda value: (-len(positions[value]), value))
     # However few the blanks, they are worth seeing.
-    is_shown = (pl.int_range(pl.len()) < MOST_VALUES) | (value == BLANK)
-    shown, rest = values.filter(is_shown), values.filter(~is_shown)
-    found = [(name, rows.to_numpy()) for name, rows in zip(shown["value"], shown["row"], strict=True)]
-    if len(rest):
-        name = rest["value"][0] if len(rest) == 1 else f"({len(rest):,} other values)"
-        found.append((name, rest["row"].explode().unique().sort().to_numpy()))
-    return found
+    rest = [value for value in largest_first[MOST_VALUES:] if value != BLANK]
+    hidden = set(rest) if len(rest) > 1 else set()
+    spellings = {} if kind == "url" else _spellings(cells)
+    parts = _ranges(numbers) if kind == "number" else []
+    parts += [
+        (spellings.get(value, value), np.array(positions[value])) for value in largest_first if value not in hidden
+    ]
+    if hidden:
+        parts.append((f"({len(rest):,} other values)", np.unique(np.concatenate([positions[value] for value in rest]))))
+    return parts
 
 
-def _in_ranges(table: pl.DataFrame) -> pl.DataFrame:
-    """Numbers become ranges of about equal size, named by their least and greatest as they were written."""
-    numbers = table["value"].cast(pl.Float64, strict=False).to_numpy()
-    is_number = np.isfinite(numbers)
-    if is_number.sum() < LEAST_NUMERIC * table["value"].count():
-        return table
-    ends = np.unique(np.quantile(numbers[is_number], np.arange(1, RANGES) / RANGES, method="lower"))
-    table = table.with_columns(number=numbers, place=np.where(is_number, np.searchsorted(ends, numbers), RANGES))
-    in_order = pl.col("value").sort_by("number")
-    least, greatest = in_order.first().over("place"), in_order.last().over("place")
-    name = pl.when(least == greatest).then(least).otherwise(pl.format("{} to {}", least, greatest))
-    return table.with_columns(value=pl.when(pl.col("place") < RANGES).then(name).otherwise("value"))
+def _spellings(cells: Sequence[Cell]) -> dict[str, str]:
+    """For each tidy value, how it is most often written."""
+    rarest_first = [value for value, _ in reversed(Counter(value for cell in cells for value in cell).most_common())]
+    tidied = tidy_cells(([value] for value in rarest_first), "category")
+    return {cell[0]: written for cell, written in zip(tidied, rarest_first, strict=True) if cell}
+
+
+def _ranges(numbers: np.ndarray) -> list[Part]:
+    """Of about equal size, each named by its least and greatest number."""
+    edges = quantile_edges(numbers, RANGES)
+    # A least number that many share, as 0 often is, would otherwise hide in the first range.
+    tops = edges if (numbers == edges[0]).sum() >= np.isfinite(numbers).sum() / RANGES else edges[1:]
+    places, parts = np.searchsorted(tops, numbers), []
+    for place in range(len(tops)):
+        inside = np.flatnonzero(places == place)
+        ends = dict.fromkeys(f"{end:.15g}" for end in (numbers[inside].min(), numbers[inside].max()))
+        parts.append((" to ".join(ends), inside))
+    return parts

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pipeline.building.findings import Findings, table_of
-from pipeline.building.slice_values import rows_by_value
+from pipeline.building.slice_values import parts_by_value
 from pipeline.items.classes import FAKE
 from pipeline.items.dataset import Dataset
 from pipeline.statistics.rates import Rate
@@ -46,7 +46,7 @@ def slice_scores(dataset: Dataset, target: str, predicted: np.ndarray) -> Findin
         mistakes = {ERROR: (np.ones(len(truth), dtype=bool), predicted != truth)}
     rows, gaps = [], []
     for name, cells in dataset.slices.items():
-        for whole_value, positions in rows_by_value(cells.gather(dataset.rows["test"])):
+        for whole_value, positions in parts_by_value(cells.gather(dataset.rows["test"]).to_list()):
             value, inside = _shortened(whole_value), np.isin(np.arange(len(truth)), positions)
             row: dict[str, Any] = {"slice": name, "value": value, "items": len(positions)}
             row |= score_columns(truth[inside], predicted[inside], groups[inside], len(classes))
