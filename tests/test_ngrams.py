@@ -15,6 +15,8 @@ from pipeline.views.ngrams import Ngrams
 from pipeline.views.runs import tally
 from pipeline.views.words import CURRENT_RULES, FIRST_RULES, WORD, all_words, has_word, is_lone_letter
 
+pytestmark = pytest.mark.filterwarnings("ignore:Upper case characters")
+
 PIECES = [*"aAb_7٣ .\n\t\0\x1c\u2003İßǅé語ก้^$🔥\ud83d\U0010ffff", "e\u0301", "hoax", "HOAX ", "  ", "🇫🇷", "ab " * 400]
 TEXTS = st.lists(st.lists(st.sampled_from(PIECES) | st.characters(), max_size=12).map("".join), min_size=1, max_size=6)
 
