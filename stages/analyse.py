@@ -1,13 +1,13 @@
-"""A dataset's tables, figures and section of the report."""
+"""A dataset's tables, figures and chapter of the report."""
 
 from pipeline import layout
 from pipeline.config import Params
 from pipeline.items.dataset import Dataset
 from pipeline.report import metrics
 from pipeline.report.analysis import Analysis, stage_results
+from pipeline.report.chapter import chapter
 from pipeline.report.closing import closing_lines
-from pipeline.report.section import dataset_section
-from pipeline.store.atomic import fresh_folder, write_json, write_text
+from pipeline.store.atomic import fresh_folder, write_json
 from pipeline.studies.results import results_folder
 from stages.harness import run
 
@@ -22,7 +22,7 @@ def main(params: Params, name: str) -> None:
     write_json(folder / "summary.json", {analysis.target: metrics.summary(analysis) for analysis in analyses})
     write_json(folder / "closing.json", [line for analysis in analyses for line in closing_lines(analysis)])
     write_json(folder / "failures.json", metrics.failures(results))
-    write_text(folder / "section.html", dataset_section(analyses, fresh_folder(tracked / "figures")))
+    chapter(analyses, fresh_folder(tracked / "figures"), fresh_folder(tracked / "vector")).save(folder / "chapter.json")
 
 
 if __name__ == "__main__":

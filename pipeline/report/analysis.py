@@ -1,14 +1,17 @@
 """One target's results, gathered: what validation chose, how sure each score is, and which leads are real."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from pipeline.config import Params
+from pipeline.items.classes import FAKE
 from pipeline.items.dataset import Dataset
+from pipeline.report.formatting import Row, target_title
 from pipeline.store.atomic import read_json
 from pipeline.studies.results import Results, choose, results_folder
 from pipeline.studies.verdicts import NEW_STORIES, PARTS, Claim, ScoredItems, Scores, detector_verdict, differs_much
@@ -17,21 +20,6 @@ from pipeline.studies.verdicts import NEW_STORIES, PARTS, Claim, ScoredItems, Sc
 DETECTOR_PAIR = ("detector", "detector_baseline")
 # The methods of summary.json.
 HEADLINES = ("majority", "baseline", "single_view", "grid", "subset", "probe", "mvir", *DETECTOR_PAIR)
-TITLES = {
-    "majority": "Majority class",
-    "baseline": "TF-IDF baseline",
-    "single_view": "Chosen single view",
-    "grid": "Chosen autoencoder",
-    "subset": "Chosen subset of views",
-    "probe": "Probe",
-    "mvir": "MViR",
-    "detector": "Detector",
-    "side_by_side": "Views side by side",
-    "pca": "PCA",
-    "all_views": "All views in the subsets' autoencoder",
-    "all_views_alike": "All views, with that subset's classifier",
-    "detector_baseline": "TF-IDF baseline, on the detector's rows",
-}
 # Each pair learned from the same rows.
 CLAIMS = (
     ("grid", "majority"),
@@ -54,8 +42,16 @@ def stage_results(dataset: str, params: Params) -> dict[str, Results]:
 
 @dataclass
 class Method:
-    row: dict[str, Any]
+    row: Row
     predicted: np.ndarray  # (seeds, test items)
+
+
+@dataclass
+class Check:
+    """One of the detector stage's checks, such as the slices."""
+
+    rows: list[Row] = field(default_factory=list)
+    sentences: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -66,8 +62,16 @@ class Analysis:
     target: str
 
     @property
+    def title(self) -> str:
+        return target_title(self.dataset.name, self.target)
+
+    @property
     def classes(self) -> list[str]:
         return self.dataset.targets[self.target]
+
+    @property
+    def fake(self) -> int | None:
+        return self.classes.index(FAKE) if FAKE in self.classes else None
 
     @property
     def by(self) -> str:
@@ -105,6 +109,17 @@ class Analysis:
             "detector": self.chosen("detector", cell="detector"),
         }
         return {name: method for name, method in found.items() if method}
+
+    @cached_property
+    def chosen_autoencoders(self) -> dict[str, Row]:
+        """Each autoencoder's cell that validation chose."""
+        chosen = {name: choose(self.cells("grid", autoencoder=name), self.by) for name in self.params.autoencoders}
+        return {name: row for name, row in chosen.items() if row}
+
+    def confusion(self, method: str) -> np.ndarray:
+        """Test items by true and predicted class, for the first seed."""
+        size = len(self.classes)
+        return np.bincount(self.truth * size + self.methods[method].predicted[0], minlength=size**2).reshape(size, size)
 
     @cached_property
     def test_items(self) -> ScoredItems:
@@ -151,12 +166,19 @@ class Analysis:
         detector, baseline = (self.methods[name].predicted for name in DETECTOR_PAIR)
         return detector_verdict(self.dataset, self.target, detector, baseline, [self.by])
 
+    @property
+    def detector_folder(self) -> Path:
+        return results_folder(self.dataset.name, "detector")
+
     @cached_property
     def detector(self) -> dict[str, Any]:
-        return read_json(results_folder(self.dataset.name, "detector") / f"{self.target}.json")
+        return read_json(self.detector_folder / f"{self.target}.json")
+
+    def check(self, name: str) -> Check:
+        return Check(**self.detector.get(name, {}))
 
     def probabilities(self, cell: str) -> np.ndarray:
-        file = results_folder(self.dataset.name, "detector") / f"probabilities-{self.target}.parquet"
+        file = self.detector_folder / f"probabilities-{self.target}.parquet"
         return pl.read_parquet(file).filter(cell=cell).drop("id", "cell").to_numpy()
 
     def by_subset(self) -> pl.DataFrame:

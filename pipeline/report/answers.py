@@ -1,13 +1,23 @@
-"""The results in plain sentences."""
+"""The results in plain sentences. An answer opens with its verdict, and is empty if its study was not run."""
+
+import polars as pl
 
 from pipeline.report.analysis import Analysis
+from pipeline.report.formatting import backbones, listed
 from pipeline.studies.verdicts import SCORE_NAMES
 
-QUESTIONS = (
-    "Does an autoencoder's joint representation hold enough to tell the classes apart?",
-    "Do the views together do better than any one alone?",
-    "Are all the views needed?",
-)
+# Training changed nothing if the validation objective fell by less than this share of itself.
+LEAST_GAIN = 0.001
+# From this overlap up, two latents span the same space, or MViR's views are copies of one another.
+SAME_SPACE, SAME_VIEWS = 0.99, 0.9
+# By whether the objective improved, and whether the latent left PCA's space.
+TRAINING_OUTCOMES = {
+    (False, False): "Training changed nothing in {}. The objective gained less than 0.1% on validation, and the "
+    "latent spans the same space as PCA, so those cells only measure PCA.",
+    (False, True): "Training gained less than 0.1% on its start in {}.",
+    (True, False): "Training improved the objective of {}, but the latent still spans nearly the same space as PCA.",
+    (True, True): "Training improved the objective of {}, and the latent differs from PCA's.",
+}
 
 
 def _against(analysis: Analysis, first: str, second: str, rival: str) -> str:
@@ -40,7 +50,7 @@ def lead(analysis: Analysis) -> list[str]:
     return sentences
 
 
-def _first(analysis: Analysis) -> list[str]:
+def joint_representation(analysis: Analysis) -> list[str]:
     if "grid" not in analysis.methods:
         return []
     cells, row = analysis.cells("grid"), analysis.methods["grid"].row
@@ -61,7 +71,7 @@ def _first(analysis: Analysis) -> list[str]:
     ]
 
 
-def _second(analysis: Analysis) -> list[str]:
+def views_together(analysis: Analysis) -> list[str]:
     if ("grid", "single_view") not in analysis.claims:
         return []
     row = analysis.methods["single_view"].row
@@ -78,7 +88,7 @@ def _second(analysis: Analysis) -> list[str]:
     ]
 
 
-def _third(analysis: Analysis) -> list[str]:
+def views_needed(analysis: Analysis) -> list[str]:
     pairs = [("subset", "all_views"), ("subset", "all_views_alike")]
     if not set(pairs) <= analysis.claims.keys():
         return []
@@ -100,16 +110,36 @@ def _third(analysis: Analysis) -> list[str]:
     ]
 
 
-def answers(analysis: Analysis) -> dict[str, list[str]]:
-    found = [
-        list(filter(None, answer(analysis))) or ["The study that answers this was not run."]
-        for answer in (_first, _second, _third)
+def training(analysis: Analysis) -> list[str]:
+    """What training did to each autoencoder, at every latent size."""
+    cells = analysis.cells("grid")
+    if "pca_overlap" not in cells.columns:
+        return []
+    models = cells.unique(["autoencoder", "latent"], maintain_order=True).drop_nulls("objective_gain")
+    models = models.with_columns(
+        improved=pl.col("objective_gain") >= LEAST_GAIN, left=pl.col("pca_overlap") < SAME_SPACE
+    )
+    sentences = []
+    for (improved, left), sentence in TRAINING_OUTCOMES.items():
+        names = []
+        for (name,), alike in models.filter(improved=improved, left=left).group_by("autoencoder", maintain_order=True):
+            at_every_size = len(alike) == len(models.filter(autoencoder=name))
+            names.append(str(name) if at_every_size else f"{name} (at {', '.join(map(str, alike['latent']))})")
+        if names:
+            sentences.append(sentence.format(listed(names)))
+    return sentences
+
+
+def mvir(analysis: Analysis) -> list[str]:
+    if ("mvir", "probe") not in analysis.claims:
+        return []
+    row = analysis.methods["mvir"].row
+    sentences = [
+        _verdict(analysis, ("mvir", "probe"), "Yes.", "No.", "Not shown."),
+        f"MViR, with {backbones(row.get('tuned_layers', 0))}, scores {_reaches(analysis, 'mvir')}.",
+        _against(analysis, "mvir", "probe", "the probe"),
     ]
-    extra = {}
-    if ("mvir", "probe") in analysis.claims:
-        extra["Does MViR do better than a linear model on the same inputs?"] = [
-            _verdict(analysis, ("mvir", "probe"), "Yes.", "No.", "Not shown."),
-            f"MViR scores {_reaches(analysis, 'mvir')}.",
-            _against(analysis, "mvir", "probe", "the probe"),
-        ]
-    return dict(zip(QUESTIONS, found, strict=True)) | extra
+    if (overlap := row.get("view_overlap")) is not None:
+        meaning = "they are near copies of one another" if overlap >= SAME_VIEWS else "1 would make them copies"
+        sentences.append(f"Its {row['views']} views have an overlap of {overlap:.2f}: {meaning}.")
+    return sentences

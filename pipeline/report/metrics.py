@@ -6,9 +6,10 @@ from typing import Any
 import polars as pl
 
 from pipeline.report.analysis import HEADLINES, MVIR_STAGES, Analysis
+from pipeline.report.formatting import Row
 from pipeline.statistics.scores import METRICS
 from pipeline.store.atomic import write_text
-from pipeline.studies.results import SCORES, Results, choose
+from pipeline.studies.results import SCORES, Results
 
 DIGITS = 4
 # Each table's stages, and the column that its plot in dvc.yaml needs even when the table is empty.
@@ -21,7 +22,7 @@ TABLES = {
 }
 
 
-def _test_scores(row: dict[str, Any], spread: bool = True) -> dict[str, float]:
+def _test_scores(row: Row, spread: bool = True) -> dict[str, float]:
     names = [*METRICS, *(f"{name}_sd" for name in METRICS if spread and row[f"test_{name}_sd"])]
     return {name: round(row[f"test_{name}"], DIGITS) for name in names}
 
@@ -43,9 +44,8 @@ def details(analysis: Analysis) -> dict[str, Any]:
     found: dict[str, Any] = {
         "detector": {"calibration_error": round(analysis.detector["scores"]["detector"]["calibration_error"], DIGITS)}
     }
-    for name in analysis.params.autoencoders:
-        if row := choose(analysis.cells("grid", autoencoder=name), analysis.by):
-            found.setdefault("autoencoders", {})[name] = {"cell": row["cell"]} | _test_scores(row)
+    for name, row in analysis.chosen_autoencoders.items():
+        found.setdefault("autoencoders", {})[name] = {"cell": row["cell"]} | _test_scores(row)
     if "grid" in analysis.methods:
         found["grid"] = {
             "mean_accuracy": round(float(analysis.cells("grid")["test_accuracy"].to_numpy().mean()), DIGITS)
@@ -84,9 +84,9 @@ def write_tables(folder: Path, results: dict[str, Results]) -> None:
 def failures(results: dict[str, Results]) -> list[dict[str, str]]:
     return [
         {"stage": stage} | row
-        for stage, own in results.items()
-        if not own.table.is_empty()
-        for row in own.table.filter(pl.col("error").is_not_null())
+        for stage, result in results.items()
+        if not result.table.is_empty()
+        for row in result.table.filter(pl.col("error").is_not_null())
         .select("target", "cell", "error")
         .iter_rows(named=True)
     ]

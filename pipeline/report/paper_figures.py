@@ -8,10 +8,13 @@ from pipeline.report.analysis import Analysis
 from pipeline.report.drawing import BLUE, GREEN, GREY, RED, panels, slanted
 from pipeline.studies.results import choose
 
+# Fewer cells than this have no spread worth drawing, and the table shows them better.
+LEAST_CELLS = 5
+
 
 def cells_above_the_mean(analysis: Analysis) -> Figure | None:
     """How many of the grid's cells are at or above its mean test accuracy, and how many below (Figure 3)."""
-    if (cells := analysis.cells("grid")).is_empty():
+    if len(cells := analysis.cells("grid")) < LEAST_CELLS:
         return None
     mean = cells["test_accuracy"].to_numpy().mean()
     figure, axes = panels(3, sharey=True)
@@ -32,11 +35,13 @@ def accuracy_by_autoencoder(analysis: Analysis) -> Figure | None:
     """Test accuracy over all latent sizes and classifiers, for each autoencoder (Figure 4), with PCA beside them."""
     if (cells := analysis.cells("grid")).is_empty():
         return None
-    groups = {str(name): own["test_accuracy"] for (name,), own in cells.group_by("autoencoder", maintain_order=True)}
+    groups = {str(name): part["test_accuracy"] for (name,), part in cells.group_by("autoencoder", maintain_order=True)}
+    if max(map(len, groups.values())) < LEAST_CELLS:
+        return None
     if len(pca := analysis.cells("references", reference="pca")):
         groups["PCA"] = pca["test_accuracy"]
     figure, (axis,) = panels()
-    axis.boxplot([own.to_numpy() for own in groups.values()], tick_labels=list(groups), medianprops={"color": BLUE})
+    axis.boxplot([box.to_numpy() for box in groups.values()], tick_labels=list(groups), medianprops={"color": BLUE})
     for name, title, style in (("majority", "Majority class", ":"), ("baseline", "TF-IDF baseline", "--")):
         if name in analysis.methods:
             axis.axhline(analysis.methods[name].row["test_accuracy"], color=GREY, linestyle=style, label=title)
@@ -52,12 +57,12 @@ def single_against_fused(analysis: Analysis) -> Figure | None:
         return None
     groups = list(single.group_by("classifier", maintain_order=True))
     figure, axes = panels(len(groups), sharey=True)
-    for axis, ((classifier,), own) in zip(axes, groups, strict=True):
-        axis.plot(own["test_accuracy"], "x", color=GREEN, label="The view alone")
+    for axis, ((classifier,), views) in zip(axes, groups, strict=True):
+        axis.plot(views["test_accuracy"], "x", color=GREEN, label="The view alone")
         if fused := choose(grid.filter(classifier=classifier), analysis.by):
-            axis.plot([fused["test_accuracy"]] * len(own), "o", color=BLUE, markersize=4, label="All views, fused")
-        axis.set_xticks(range(len(own)), own["view"], rotation=90)
-        axis.set(title=classifier, xlim=(-0.6, len(own) - 0.4))
+            axis.plot([fused["test_accuracy"]] * len(views), "o", color=BLUE, markersize=4, label="All views, fused")
+        axis.set_xticks(range(len(views)), views["view"], rotation=90)
+        axis.set(title=classifier, xlim=(-0.6, len(views) - 0.4))
     axes[0].set_ylabel("Test accuracy")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
     return figure
@@ -70,7 +75,7 @@ def view_subsets(analysis: Analysis) -> Figure | None:
     subsets = analysis.by_subset().sort("test_macro_f1", maintain_order=True)
     names = analysis.params.views_of(analysis.dataset.name)
     full, scores = analysis.methods["all_views"].row, subsets["test_macro_f1"].to_numpy()
-    figure, (top, bottom) = panels(1, 2, 4, sharex=True, height_ratios=[3, 2])
+    figure, (top, bottom) = panels(1, 2, height=4, sharex=True, height_ratios=[3, 2])
     colours = np.where(scores > full["test_macro_f1"], GREEN, GREY)
     colours[subsets["views"].to_numpy() == full["views"]] = BLUE
     for colour, title in ((BLUE, "All views"), (GREEN, "Above all views"), (GREY, "Not above")):
@@ -108,6 +113,3 @@ def mvir_views(analysis: Analysis) -> Figure | None:
         axis.set(title=title, xlabel="Views", xticks=cells["views"].to_list())
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return figure
-
-
-FIGURES = (cells_above_the_mean, accuracy_by_autoencoder, single_against_fused, view_subsets, mvir_views)

@@ -1,4 +1,38 @@
-"""Scores quoted from Table 1 of the MViR paper. None of them was measured here."""
+"""The papers' settings, and scores quoted from Table 1 of the MViR paper. None of them was measured here."""
+
+from pipeline.config import Tokens
+
+# By their names in params.yaml. Where the autoencoder paper is silent, these are its authors' program's.
+AUTOENCODER_SETTINGS: dict[str, object] = {
+    "text_views": ["tfidf", "cv", "word2vec", "glove", "fasttext", "roberta", "falcon"],
+    "autoencoders": ["jointAAE", "wAAE", "mVAE", "me_mVAE", "DVCCA", "MoPoEVAE", "mvtCAE"],
+    "grid.latents": [7, 21, 70, 350, 700, 3500],
+    "grid.classifiers": ["logistic", "svm", "random_forest", "naive_bayes", "mlp", "extra_trees", "knn"],
+    "training.hidden": [],
+    "training.epochs": 100,
+    "training.batch_size": 2000,
+    "training.learning_rate": 0.001,
+    "training.kl_warmup": 10,
+    "training.source_view": "tfidf",
+    "training.alpha": 0.5,
+}
+SUBSET_SETTINGS: dict[str, object] = {"subsets.autoencoder": "jointAAE", "subsets.latent": 70}
+MVIR_SETTINGS: dict[str, object] = {
+    "views": 12,
+    "regions.model": "vgg19",
+    "mvir.width": 256,
+    "mvir.heads": 4,
+    "mvir.layers": 3,
+    "mvir.dropout": 0.5,
+    "mvir.epochs": 50,
+    "mvir.batch_size": 32,
+    "mvir.learning_rate": 0.0001,
+}
+# By language.
+MVIR_TEXT = {
+    "en": Tokens(model="google-bert/bert-base-uncased", max_tokens=394),
+    "zh": Tokens(model="google-bert/bert-base-chinese", max_tokens=160),
+}
 
 COLUMNS = ("accuracy", *(f"{score}_{label}" for label in ("fake", "real") for score in ("precision", "recall", "f1")))
 # By reader.

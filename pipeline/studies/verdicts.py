@@ -20,6 +20,14 @@ NEW_STORIES = "new_stories"
 PARTS = {NEW_STORIES: "retold", "without_leaks": "leaked"}
 # A part's score is shown beside the whole's if they are this far apart.
 MUCH = 0.02
+# What holds for every detector.
+LIMITS = (
+    "It checks no facts: a true story written like the fakes is flagged, and a false one written plainly is missed.",
+    "The scores hold for items like those that it was tested on. On other sources, topics, dates or languages they can "
+    "fall to chance. `veriview predict` on a labelled sample measures that.",
+    "Probabilities assume the training data's share of each class.",
+    "Its vocabularies hold words of the training texts, and some classifiers hold training items' features.",
+)
 
 Scores = dict[str, float]
 
