@@ -12,7 +12,7 @@ from pipeline.report.published import AUTOENCODER_SETTINGS, MVIR_SETTINGS, MVIR_
 from pipeline.store.features import FITTED, load_manifest
 from pipeline.store.state import load_state
 
-ADVERSARIAL = {"jointAAE", "wAAE"}
+ADVERSARIAL, WARMED_UP = {"jointAAE", "wAAE"}, {"mVAE", "me_mVAE"}
 WORD_VECTORS = ("word2vec", "glove", "fasttext")
 # Each sentence, and whether it holds.
 Departures = dict[str, object]
@@ -95,6 +95,7 @@ class AutoencoderStudies:
         return {
             "The autoencoders start at the principal axes, not at random.": models and spectral,
             "Batches are drawn once, and each epoch only reorders them.": models and spectral,
+            "The KL term has its full weight from the first step, with no warm-up.": models & WARMED_UP and spectral,
             "The variational models' encoders and variances have higher learning rates than their decoders.": (
                 variational and spectral
             ),
@@ -144,7 +145,7 @@ class AutoencoderStudies:
 
     def settings(self) -> Table:
         unused = {
-            "training.kl_warmup": not self.models & {"mVAE", "me_mVAE"},
+            "training.kl_warmup": not self.models & WARMED_UP or self.params.training.start == "spectral",
             "training.source_view": "DVCCA" not in self.models,
             "training.alpha": "mvtCAE" not in self.models,
         }
@@ -174,7 +175,7 @@ def from_mvir_paper(analysis: Analysis) -> list[Block]:
         "Every choice is made on a validation split. The authors report their best epoch on the test set.": True,
         f"MViR trains with {backbones(tuned['mvir'])}. The authors fine-tune both backbones whole.": True,
         f"Its ablations and sweeps have {backbones(in_studies)}.": in_studies != tuned["mvir"],
-        "A term in the loss pushes the views apart, so that they share out the image.": getattr(mvir, "diversity", 0),
+        "A term in the loss pushes the views apart, so that they share out the image.": mvir.diversity,
         "The weights kept are a running average over the steps.": True,
         "The starting weights are set so that the views differ, and the fusion layers add nothing yet.": True,
         "Training stops when the validation loss stalls.": mvir.patience,

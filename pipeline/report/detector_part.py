@@ -124,7 +124,7 @@ def _classes(analysis: Analysis) -> Table:
         )
     header = ["Label", "Test items", "Wrong", "Recall", "Precision", "Most often taken for"]
     width = len(header) if len(analysis.classes) > 2 else len(header) - 1
-    note = "Recall is the share of the label's items that were found, and precision the share of its predictions that were right."
+    note = "Recall is the share of a label's items that were found. Precision is how often predicting it was right."
     return Table("classes", "Mistakes by label", header[:width], [row[:width] for row in rows], note=note)
 
 
@@ -213,7 +213,7 @@ def _robustness(analysis: Analysis) -> Table:
         for row in rewrites
     ]
     note = "".join(
-        f"On {row['items']:,} test items, with 95% intervals. As they were written, the accuracy is {row['accuracy']:.3f}."
+        f"On {row['items']:,} test items, with 95% intervals. Unchanged, their accuracy is {row['accuracy']:.3f}."
         for row in rewrites[:1]
     )
     header = ["Rewrite", "Predictions flipped", "Accuracy", "Texts changed"]
