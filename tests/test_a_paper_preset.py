@@ -89,7 +89,7 @@ def test_git_holds_no_item_and_a_second_run_does_nothing(reproduced, caches):
     assert not reproduced.run("git", "grep", "--files-with-matches", "-e", FILLER[0], "-e", "谣言", check=False).stdout
     assert reproduced.stages_run("dvc", "repro", **caches) == ["protect"]
     plots = json.loads(reproduced.run("sh", "-c", "dvc plots show --json 2>/dev/null").stdout)
-    assert {"metrics/weibo/grid.csv", "metrics/weibo/figures/label-cells_above_the_mean.png"} <= plots["data"].keys()
+    assert {"metrics/weibo/grid.csv", "metrics/weibo/figures/label-calibration.png"} <= plots["data"].keys()
 
 
 def test_an_experiment_on_views_reruns_only_mvir_and_what_follows(reproduced, caches):

@@ -1,6 +1,6 @@
 """One target's results, gathered: what validation chose, how sure each score is, and which leads are real."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -50,8 +50,8 @@ class Method:
 class Check:
     """One of the detector stage's checks, such as the slices."""
 
-    rows: list[Row] = field(default_factory=list)
-    sentences: list[str] = field(default_factory=list)
+    rows: list[Row]
+    sentences: list[str]
 
 
 @dataclass
@@ -175,7 +175,7 @@ class Analysis:
         return read_json(self.detector_folder / f"{self.target}.json")
 
     def check(self, name: str) -> Check:
-        return Check(**self.detector.get(name, {}))
+        return Check(**self.detector[name])
 
     def probabilities(self, cell: str) -> np.ndarray:
         file = self.detector_folder / f"probabilities-{self.target}.parquet"

@@ -20,7 +20,7 @@ from pipeline.report.formatting import (
 from pipeline.report.metrics import failures
 from pipeline.studies.verdicts import LIMITS
 
-MISTAKES = 10
+MISTAKES, FIRST_ROWS = 20, 8
 LONGEST_VALUE = 60
 SCORE_TITLES = METRIC_TITLES | {
     "fake_recall": "Fakes caught (recall)",
@@ -59,7 +59,7 @@ def detector_part(analysis: Analysis, figures: Figures) -> Part:
                 Bullets(analysis.dataset.facts["findings"], opening="The data's audit", style="box"),
             ],
         ),
-        Section("What it is made of", [Bullets(analysis.detector.get("description", [])), _candidates(analysis)]),
+        Section("How it was chosen", [_candidates(analysis)]),
     ]
     dataset = analysis.dataset
     return Part(
@@ -83,6 +83,7 @@ def _opening(analysis: Analysis) -> list[Block]:
         ),
         Bullets(failed, opening=f"Failed cells: {len(failed)}. The results leave them out.", style="alarm"),
         _scores(analysis),
+        Bullets(analysis.detector["description"], opening="What it is made of", style="box"),
     ]
 
 
@@ -157,6 +158,7 @@ def _mistakes(analysis: Analysis) -> Table:
         note=f"{len(rows)} of the {len(wrong):,} on the test split.",
         word_columns=4,
         long_column=1,
+        folded_after=FIRST_ROWS,
     )
 
 
@@ -175,6 +177,7 @@ def _doubtful_labels(analysis: Analysis) -> Table:
         f"{analysis.detector_folder.as_posix()}/review-{analysis.target}.csv.",
         word_columns=5,
         long_column=1,
+        folded_after=FIRST_ROWS,
     )
 
 
@@ -196,7 +199,7 @@ def _slices(analysis: Analysis) -> list[Table]:
         )
     titles = ["Items", *METRIC_TITLES.values(), *rates.values()]
     return [
-        Table(f"slice_{place}", f"Scores by {column}", [column, *titles], rows, note=note)
+        Table(f"slice_{place}", f"Scores by {column}", [column, *titles], rows, note=note, folded_after=FIRST_ROWS)
         for place, (column, rows) in enumerate(by_column.items(), 1)
     ]
 
@@ -223,7 +226,7 @@ def _robustness(analysis: Analysis) -> Table:
 def _learning_curve(analysis: Analysis) -> Table:
     points = analysis.check("learning_curve").rows
     rows = [[f"{row['labels']:,}", *(with_interval(row, metric) for metric in METRIC_TITLES)] for row in points]
-    note = "".join(f"Out of fold, with 95% intervals, for one member: {row['model']}." for row in points[:1])
+    note = "Out of fold, with 95% intervals."
     return Table("learning_curve", "Scores by number of labels", ["Labels", *METRIC_TITLES.values()], rows, note=note)
 
 

@@ -44,6 +44,7 @@ class Table:
     note: str = ""
     word_columns: int = 1  # those on the left. The rest hold numbers
     long_column: int | None = None  # one whose cells take several lines
+    folded_after: int | None = None  # the page shows this many rows, and the rest on request
     kind: Literal["table"] = "table"
 
     def __bool__(self) -> bool:

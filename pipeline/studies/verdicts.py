@@ -24,7 +24,7 @@ MUCH = 0.02
 LIMITS = (
     "It checks no facts: a true story written like the fakes is flagged, and a false one written plainly is missed.",
     "The scores hold for items like those that it was tested on. On other sources, topics, dates or languages they can "
-    "fall to chance. `veriview predict` on a labelled sample measures that.",
+    "fall to chance. Run veriview predict on a labelled sample to measure that.",
     "Probabilities assume the training data's share of each class.",
     "Its vocabularies hold words of the training texts, and some classifiers hold training items' features.",
 )
