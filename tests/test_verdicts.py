@@ -40,23 +40,27 @@ def remembered(tmp_path_factory):
 def closing(workspace):
     with contextlib.redirect_stdout(io.StringIO()) as output:
         workspace.stage("check")
-    return output.getvalue().splitlines()
+    advice, *result = output.getvalue().splitlines()
+    assert advice.startswith("Open metrics/report.html")
+    return result
 
 
 def test_every_method_is_also_scored_on_new_stories(remembered):
     details = remembered.json("metrics/mine/details.json")["label"]
     summary = remembered.json("metrics/summary.json")["mine"]["label"]
-    assert details["test_items"] == {"all": 120, "new_stories": 60, "without_leaks": 60}
+    items = pl.read_parquet(remembered.root / "data/prepared/mine/items.parquet").filter(split="test", retold=False)
+    # A few of the 60 fresh texts share enough words with an old one to count as its retelling.
+    assert details["test_items"] == {"all": 120, "new_stories": len(items), "without_leaks": 60} and len(items) > 50
     assert summary.keys() <= details["new_stories"].keys() == details["without_leaks"].keys()
     predictions = pl.read_parquet(remembered.root / "data/results/mine/detector/predictions.parquet")
-    new = predictions.filter(pl.col("id").str.strip_prefix("private-t").cast(int) >= 60, cell="baseline")
+    new = predictions.filter(cell="baseline").join(items, on="id", how="semi")
     expected = {
         "accuracy": accuracy_score(new["label"], new["prediction"]),
         "macro_f1": f1_score(new["label"], new["prediction"], average="macro"),
     }
     assert details["new_stories"]["detector_baseline"] == pytest.approx(expected, abs=1e-4)
     assert "Accuracy on new stories" in (remembered.root / "metrics/report.html").read_text()
-    assert f"({details['new_stories']['baseline']['accuracy']:.3f} on new stories)" in closing(remembered)[-2]
+    assert f"({details['new_stories']['baseline']['accuracy']:.3f} on new stories)" in closing(remembered)[-1]
 
 
 def test_the_closing_line_the_report_and_the_card_give_one_verdict(remembered):
@@ -66,7 +70,7 @@ def test_the_closing_line_the_report_and_the_card_give_one_verdict(remembered):
     assert 0 < summary["detector_baseline"]["p_value"] <= 1
     page = html.unescape((remembered.root / "metrics/report.html").read_text())
     card = (remembered.root / "models/mine/label/MODEL_CARD.md").read_text()
-    assert lines[1:-2] and all(line.strip() in page and line.strip() in card for line in lines[1:-2])
+    assert lines[1:-1] and all(line.strip() in page and line.strip() in card for line in lines[1:-1])
 
 
 def test_no_spread_is_shown_where_seeds_changed_nothing(remembered):
