@@ -161,9 +161,11 @@ stages:
              "data/results/${item}/mvir_views", "data/results/${item}/detector", stages/analyse.py, pipeline/items,
              pipeline/report, pipeline/store, pipeline/studies, pipeline/statistics, pipeline/views, pipeline/config.py,
              pipeline/fitted.py, pipeline/matrices.py]
-      params: [choose_by, seeds, text_views, autoencoders, scaling, training, grid.recipe, views]
+      params: [choose_by, seeds, keep_dateline, text_views, autoencoders, scaling, training, grid, subsets, views, regions,
+               mvir]
       outs:
       - data/results/${item}/analysis
+      - metrics/${item}/vector
       - metrics/${item}/audit.json: {cache: false}
       metrics:
       - metrics/${item}/details.json: {cache: false}
@@ -187,7 +189,7 @@ stages:
     cmd: python -m stages.report
     deps: [data/results, metrics/transfer.csv, stages/report.py, pipeline/report, pipeline/store, pipeline/config.py]
     params: [datasets]
-    outs: [metrics/report.html]
+    outs: [metrics/report.html, metrics/tables]
     metrics:
     - metrics/summary.json: {cache: false}
 

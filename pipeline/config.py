@@ -239,6 +239,8 @@ class Params(Section):
     def _lists_are_described(self) -> Self:
         if COLUMNS_VIEW in self.text_views and any(source.column for source in self.sources.values()):
             raise ValueError(f"text_views has {COLUMNS_VIEW!r}, which is the view of each --column. Rename yours.")
+        if "tables" in self.datasets:
+            raise ValueError("datasets has 'tables', but metrics/tables is the report's folder, so rename the dataset")
         for names, section in (("datasets", "sources"), ("text_views", "view_settings")):
             known = getattr(self, section)
             for name in getattr(self, names):

@@ -102,7 +102,7 @@ def test_the_page_opens_offline_and_users_text_stays_text(studied, tmp_path):
     ).stdout
     assert f'data-drawn="{len(list(studied.root.glob("metrics/liar/figures/*.png")))}"' in shown
     assert "<title>Veriview report</title>" in shown and "&lt;script&gt;" in shown and '<img src="x"' not in shown
-    assert shown.index("The detector labels") < shown.index("Are all the views needed?") < shown.index("<figure>")
+    assert shown.index("The detector labels") < shown.index("Its mistakes") < shown.index("Are all the views needed?")
 
 
 def test_a_lead_is_claimed_only_where_the_test_agrees():

@@ -29,8 +29,9 @@ LISTED_COLUMNS = 30
 
 def run(arguments: Namespace) -> None:
     name = arguments.name
-    if not re.fullmatch(config.DATASET_NAME, name) or name == "demo":
-        raise UserError(f"{name!r} cannot name a dataset. Use a-z, 0-9, - and _, start with a letter, and not demo.")
+    if not re.fullmatch(config.DATASET_NAME, name) or name in ("demo", "tables"):
+        rule = "Use a-z, 0-9, - and _, start with a letter, and not demo or tables"
+        raise UserError(f"{name!r} cannot name a dataset. {rule}.")
     workspace.read_params()
     workspace.require_upgraded()
     with only_writer():
