@@ -1,12 +1,14 @@
 """Logistic regression on MViR's inputs, pooled."""
 
+from pipeline import layout
 from pipeline.config import Params
-from pipeline.store.skips import skip, why_no_images
+from pipeline.store.features import load_manifest
+from pipeline.store.skips import skip
 from stages.harness import run
 
 
 def main(params: Params, name: str) -> None:
-    if why := why_no_images(name):
+    if why := load_manifest(layout.FEATURES / name / "tokens").get("skipped"):
         skip(name, "probe", why)
         return
     from pipeline.studies.probe import Probe

@@ -8,12 +8,14 @@ import numpy as np
 from PIL import Image
 
 from pipeline.detector.features import REGIONS, TOKENS, Features
+from pipeline.detector.tops import Top
 from pipeline.items.images import SIZE, open_image
 from pipeline.items.items import Items, image_bytes
 from pipeline.mvir.model import MViR
 from pipeline.mvir.posts import Posts
 from pipeline.views.image_backbone import SIDE
 from pipeline.views.pretrained import Tokens
+from pipeline.views.pretrained_images import Captions
 from pipeline.views.view import View
 
 SHOWN_TOKENS = 6
@@ -51,8 +53,9 @@ def _heaviest(pieces: Sequence[str], weights: np.ndarray | None) -> dict[str, fl
 
 def attention(model: MViR, views: Mapping[str, View], features: Features, row: int, items: Items) -> Attention:
     """For an item that has an image."""
-    posts, tokens = Posts(features[TOKENS], features[REGIONS]), views[TOKENS]
-    assert isinstance(tokens, Tokens)
+    tokens = views[TOKENS]
+    assert isinstance(tokens, Tokens | Captions)
+    posts = Posts(features[TOKENS], features[REGIONS], Top.above(tokens), Top.above(views[REGIONS]))
     regions, on_tokens = model.attention(posts, row)
     images = [open_image(image_bytes(image)) for image in items.images[row][: len(regions)]]
     return Attention(

@@ -3,6 +3,7 @@
 import io
 import struct
 import warnings
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -31,8 +32,25 @@ WHITES = (1, 255, 1023, 4095, 16383, 65535)
 HEIC_MARKS = (b"ftyphei", b"ftyphev", b"ftypmif1", b"ftypmsf1")
 
 
-def open_image(source: Path | bytes, size: int = SIZE) -> Image.Image:
+@dataclass(frozen=True, eq=False)
+class Decoded:
+    """An image that has been opened, so that each backbone need not open it again."""
+
+    source: Path | bytes
+    pixels: np.ndarray  # at SIZE
+
+
+ImageSource = Path | bytes | Decoded
+
+
+def decode(source: ImageSource) -> Decoded:
+    return source if isinstance(source, Decoded) else Decoded(source, np.asarray(open_image(source)))
+
+
+def open_image(source: ImageSource, size: int = SIZE) -> Image.Image:
     """The first frame, upright, in RGB on white, resized to a square."""
+    if isinstance(source, Decoded):
+        return Image.fromarray(source.pixels) if size == SIZE else open_image(source.source, size)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

@@ -1,9 +1,8 @@
 """MViR as an estimator: training, predicting, and what it looked at."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self, TypedDict, get_args
 
 import numpy as np
@@ -16,6 +15,7 @@ from pipeline.mvir.diversity import overlap
 from pipeline.mvir.network import Ablation, Network, Output
 from pipeline.mvir.posts import Batcher, Posts
 from pipeline.mvir.start import initialise
+from pipeline.mvir.tops import Tops
 
 PREDICT_BATCH = 64
 # Training items that set each channel's centre and scale, and the scale of the views' scores.
@@ -76,6 +76,7 @@ class MViR(Fitted):
     seed: int = 0
 
     def __post_init__(self) -> None:
+        self._loaded: Network | None = None
         for name in ("classes", "views", "width", "heads", "layers", "epochs", "batch_size", "learning_rate"):
             self._require(name, getattr(self, name) > 0, "above 0")
         for name in ("patience", "diversity"):
@@ -94,9 +95,9 @@ class MViR(Fitted):
         settings = {FORMAT_1_NAMES.get(name, name): value for name, value in state["settings"].items()}
         return super().from_state(state | {"settings": settings})
 
-    def _new_network(self) -> Network:
+    def _new_network(self, tops: Tops) -> Network:
         names = ("classes", "deciding_class", "views", "width", "heads", "layers", "dropout", "without")
-        return Network(**self.shapes_, **{name: getattr(self, name) for name in names})
+        return Network(tops=tops, **self.shapes_, **{name: getattr(self, name) for name in names})
 
     def fit(
         self,
@@ -117,12 +118,7 @@ class MViR(Fitted):
         from pipeline.mvir.training import Trainer
 
         batcher, random = Batcher(posts, hardware or Hardware(), prior), np.random.default_rng(self.seed)
-        self.shapes_: Shapes = {
-            "token_channels": batcher.tokens.shape[1],
-            "regions": batcher.regions.shape[1],
-            "region_channels": batcher.regions.shape[2],
-        }
-        network = self._started(batcher, random.permutation(rows)[:SAMPLE])
+        network = self._started(batcher, random.permutation(rows))
         trainer = Trainer(
             network, batcher, batch_size=self.batch_size, learning_rate=self.learning_rate, diversity=self.diversity
         )
@@ -142,51 +138,78 @@ class MViR(Fitted):
                 self.weights_ = {name: part.to("cpu", copy=True).numpy() for name, part in weights.items()}
             elif self.patience and epoch - self.epoch_ >= self.patience:
                 break
-        self.__dict__.pop("_network", None)
+        self._loaded = None
         return self
 
+    @torch.no_grad()
     def _started(self, batcher: Batcher, rows: np.ndarray) -> Network:
+        posts, device = batcher.posts, batcher.hardware.device
+        tops = Tops(posts.text_top, posts.image_top).to(device)
+        # Items with an image come first, since they may be few.
+        sample = batcher(rows[np.argsort(posts.regions.images.lengths[rows] == 0, kind="stable")[:SAMPLE]])
+        if not len(sample.regions):
+            sample = sample._replace(regions=batcher.regions[:1].to(device, batcher.precision))
+        with batcher.hardware.autocast():
+            sample = tops(sample)
+        self.shapes_: Shapes = {
+            "token_channels": sample.tokens.shape[1],
+            "regions": sample.regions.shape[1],
+            "region_channels": sample.regions.shape[2],
+        }
         torch.manual_seed(self.seed)
-        network, sample = self._new_network().to(batcher.hardware.device), batcher(rows)
+        network = self._new_network(tops).to(device)
         if self.standardise:
             network.project_tokens.standardise(sample.tokens)
             network.project_regions.standardise(sample.regions)
         initialise(network, sample.regions, corrects_prior=sample.prior is not None)
         return network
 
-    @cached_property
-    def _network(self) -> Network:
-        with torch.device("meta"):
-            network = self._new_network()
-        network.load_state_dict({name: torch.as_tensor(part) for name, part in self.weights_.items()}, assign=True)
-        return network.eval()
+    def averaged(self, states: Sequence[State]) -> Self:
+        """The model with the mean of the weights that several clones learned. They share a seed, and so a start."""
+        mean, weights = self.from_state(states[0]), [state["learned"]["weights_"] for state in states]
+        mean.weights_ = {
+            name: np.asarray(np.mean([fold[name] for fold in weights], axis=0), first.dtype)
+            for name, first in weights[0].items()
+        }
+        return mean
+
+    def _network(self, posts: Posts) -> Network:
+        """The trained one. `posts` gives the architecture of its tops."""
+        if self._loaded is None:
+            tops = Tops(posts.text_top, posts.image_top)
+            with torch.device("meta"):
+                network = self._new_network(tops)
+            network.load_state_dict({name: torch.as_tensor(part) for name, part in self.weights_.items()}, assign=True)
+            self._loaded = network.eval()
+        return self._loaded
 
     def log_probabilities(
         self, posts: Posts, rows: np.ndarray, prior: np.ndarray | None = None, device: str = "cpu"
     ) -> np.ndarray:
         """In single precision, so that the result is the same on any machine and in any batch."""
-        return _predict(self._network.to(device), Batcher(posts, Hardware(device), prior), rows)
+        return _predict(self._network(posts).to(device), Batcher(posts, Hardware(device), prior), rows)
 
-    def _outputs_on_cpu(self, posts: Posts, rows: np.ndarray) -> Iterator[Output]:
-        return _outputs(self._network.cpu(), Batcher(posts, Hardware()), rows)
+    def _outputs_at(self, posts: Posts, rows: np.ndarray, device: str = "cpu") -> Iterator[Output]:
+        return _outputs(self._network(posts).to(device), Batcher(posts, Hardware(device)), rows)
 
     def view_maps(self, posts: Posts, row: int) -> np.ndarray:
         """Each view's weights over an item's regions: (views, images, r). A view's sum to 1 over all the images."""
-        (output,) = self._outputs_on_cpu(posts, np.array([row]))
+        (output,) = self._outputs_at(posts, np.array([row]))
         maps = output.region_weights.reshape(self.views, -1, self.shapes_["regions"])
         # An item with no image is read with a placeholder, which has nothing to show.
         return maps[:, : len(posts.regions.images[row])].numpy()
 
-    def view_overlap(self, posts: Posts, rows: np.ndarray) -> float | None:
+    def view_overlap(self, posts: Posts, rows: np.ndarray, device: str = "cpu") -> float | None:
         """The mean cosine between two views' maps, over the `rows` that have an image. None if there is no pair."""
         rows = rows[posts.regions.images.lengths[rows] > 0]
         if self.views == 1 or not len(rows):
             return None
-        return float(torch.cat([overlap(output.region_weights) for output in self._outputs_on_cpu(posts, rows)]).mean())
+        overlaps = [overlap(output.region_weights) for output in self._outputs_at(posts, rows, device)]
+        return float(torch.cat(overlaps).mean())
 
     def attention(self, posts: Posts, row: int) -> tuple[np.ndarray, np.ndarray | None]:
         """The weight that the deciding cue gave to each region (images, r) and to each token."""
-        (output,) = self._outputs_on_cpu(posts, np.array([row]))
+        (output,) = self._outputs_at(posts, np.array([row]))
         views = output.view_weights[0, output.cue[0]]
         views = views / views.sum()
         regions = (views @ output.region_weights[0]).reshape(-1, self.shapes_["regions"]).numpy()

@@ -11,6 +11,7 @@ from pipeline.mvir.fusion import FusionLayer
 from pipeline.mvir.posts import PostBatch
 from pipeline.mvir.projection import Projection
 from pipeline.mvir.representation import FixedBands, RegionScores, summarise
+from pipeline.mvir.tops import Tops
 
 Ablation = Literal["mvr", "mvff", "mva"]
 
@@ -24,11 +25,12 @@ class Output(NamedTuple):
 
 
 class Network(nn.Module):
-    """The first three arguments are the sizes of the inputs. `MViR` describes the others."""
+    """The three sizes are those of what `tops` gives. `MViR` describes the other arguments."""
 
     def __init__(
         self,
         *,
+        tops: Tops,
         token_channels: int,
         region_channels: int,
         regions: int,
@@ -42,7 +44,7 @@ class Network(nn.Module):
         without: Ablation | None,
     ) -> None:
         super().__init__()
-        self.deciding_class = deciding_class
+        self.tops, self.deciding_class = tops, deciding_class
         self.project_tokens = Projection(channels=token_channels, width=width)
         self.project_regions = Projection(channels=region_channels, width=width)
         self.dropout = Dropout(dropout)
@@ -56,9 +58,11 @@ class Network(nn.Module):
         self.decision = Decision(width=width, classes=classes, dropout=dropout)
 
     def forward(self, batch: PostBatch) -> Output:
+        batch = self.tops(batch)
         text = nn.functional.embedding(batch.token_places, self.dropout(self.project_tokens(batch.tokens)))
-        regions = self.project_regions(batch.regions)
-        regions = torch.cat([regions, self.no_image.to(regions.dtype)])
+        regions = self.no_image.to(text.dtype)
+        if len(batch.regions):
+            regions = torch.cat([self.project_regions(batch.regions), regions])
         # Scored before dropout, whose noise would make the views differ in training alone.
         scores = self.scores(regions)
         views, region_weights = summarise(self.dropout(regions), scores, batch.image_places, batch.image_mask)

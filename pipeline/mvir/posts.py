@@ -1,22 +1,31 @@
 """MViR's cached inputs, and batches of them. Shapes: b items, m tokens, i images, r regions, c classes."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from pipeline.device import Hardware
 from pipeline.matrices import Ragged, RegionSet
 
 
+class Top(Protocol):
+    """The layers of a backbone that lie above its stored output."""
+
+    def module(self) -> nn.Module:
+        """A pretrained copy, to call with stored rows (b, m or r, channels) and the mask of the real ones."""
+
+
 @dataclass
 class Posts:
-    """Every item's token features, and the region features of its images."""
+    """Every item's token features, and the region features of its images. MViR trains any top that is given."""
 
     tokens: Ragged
     regions: RegionSet
+    text_top: Top | None = None
+    image_top: Top | None = None
 
     def __len__(self) -> int:
         return len(self.tokens)

@@ -32,7 +32,7 @@ def initialise(network: Network, regions: Tensor, *, corrects_prior: bool) -> No
             module.silence()
     # The text starts as the mean of its tokens.
     network.text_aggregator.queries.zero_()
-    if isinstance(network.scores, RegionScores) and len(regions):
+    if isinstance(network.scores, RegionScores):
         scores = network.scores(network.project_regions(regions[:SCORED_IMAGES].float()))
         if deviation := float(scores.std(dim=1, correction=0).mean()):
             network.scores.score.weight.mul_(SCORE_DEVIATION / deviation)

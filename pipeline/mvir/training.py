@@ -41,7 +41,7 @@ class Trainer:
             with hardware.autocast():
                 output = self.network(batch)
             loss = nll_loss(output.log_probabilities, truth)  # Eq. 12
-            regions = batch.image_mask.sum(dim=1) * batch.regions.shape[1]
+            regions = batch.image_mask.sum(dim=1) * self.network.no_image.shape[1]
             self._step(loss + self.diversity * diversity_loss(output.region_weights, regions))
             total += loss.detach() * len(part)
         return float(total) / len(rows)

@@ -12,7 +12,8 @@ from pipeline.items.classes import FAKE
 from pipeline.store.fingerprint import Shared
 from pipeline.store.state import save_state
 from pipeline.store.units import Failure, Unit
-from pipeline.studies.probe import Probe, held_out, load_inputs, predictions
+from pipeline.studies.mvir_inputs import load_posts
+from pipeline.studies.probe import Probe, held_out, predictions
 from pipeline.studies.results import Outcome, save_results
 from pipeline.studies.study import Study
 
@@ -72,11 +73,11 @@ def _average_overlaps(outcomes: list[Outcome]) -> None:
 def run_mvir(study: Study, part: str) -> None:
     # Imported here, so that a skipped stage does not wait for torch.
     from pipeline.mvir.model import MViR
-    from pipeline.mvir.posts import Posts
     from pipeline.studies.mvir_fitting import fit_mvir
 
     dataset, params, probe = study.dataset, study.params, Probe(study)
-    common = {"posts": Shared(Posts(*load_inputs(dataset.name))), "hardware": study.executor.hardware}
+    tuned_layers = params.mvir.tuned_layers if part == "main" or params.mvir_studies.tuned else 0
+    common = {"posts": Shared(load_posts(study, tuned=tuned_layers > 0)), "hardware": study.executor.hardware}
     outcomes, units = [], []
     for (target, classes), seed in product(dataset.targets.items(), params.seeds):
         data = {
@@ -88,7 +89,8 @@ def run_mvir(study: Study, part: str) -> None:
         }
         for name, changes in _variants(params, part, classes).items():
             model = MViR(seed=seed, **_settings(params, classes, **changes))
-            outcomes.append(Outcome(target, seed, name, {"study": part, "views": model.views, "layers": model.layers}))
+            shown = {"study": part, "views": model.views, "layers": model.layers, "tuned_layers": tuned_layers}
+            outcomes.append(Outcome(target, seed, name, shown))
             units.append(Unit(fit_mvir, {"model": model} | common | data))
     models: dict[str, State] = {}
     for outcome, result in zip(outcomes, study.executor.run(units, "MViR runs", tolerant=True), strict=True):

@@ -33,5 +33,5 @@ def fit_mvir(
     with progress("MViR", model.epochs, "epoch") as bar:
         model.fit(posts, rows, labels, valid=valid, prior=prior, hardware=hardware, on_epoch=bar.update)
     log_probabilities = model.log_probabilities(posts, held, prior, hardware.device) if len(held) else None
-    view_overlap = model.view_overlap(posts, valid[0]) if valid else None
+    view_overlap = model.view_overlap(posts, valid[0], hardware.device) if valid else None
     return {"model": model.state(), "log_probabilities": log_probabilities, "view_overlap": view_overlap}

@@ -1,28 +1,22 @@
-"""What MViR has to beat: logistic regression on its own inputs, pooled."""
+"""What MViR has to beat: logistic regression on the last layers of its own backbones, frozen and pooled."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from pipeline import layout
 from pipeline.classifiers.table import make_classifier
-from pipeline.matrices import Ragged, RegionSet, Stacked
-from pipeline.store.features import load_features
+from pipeline.matrices import Stacked
 from pipeline.store.fingerprint import Shared
 from pipeline.store.units import Unit
 from pipeline.studies.fitting import fit_fold
 from pipeline.studies.folds import Folds
+from pipeline.studies.mvir_inputs import frozen_inputs
 from pipeline.studies.results import Outcome
 from pipeline.studies.study import Study
 from pipeline.views.scaling import Scaler
 
 FOLDS = 5
-
-
-def load_inputs(dataset: str) -> tuple[Ragged, RegionSet]:
-    folder = layout.FEATURES / dataset
-    return load_features(folder / "tokens"), load_features(folder / "regions")
 
 
 def predictions(study: Study, log_probabilities: np.ndarray) -> dict[str, np.ndarray]:
@@ -41,7 +35,7 @@ class Probe:
 
     @cached_property
     def features(self) -> Shared[Stacked]:
-        pooled = [rows.means() for rows in load_inputs(self.study.dataset.name)]
+        pooled = [rows.means() for rows in frozen_inputs(self.study)]
         train = self.study.dataset.rows["train"]
         return Shared(Stacked([Scaler().fit(means[train]).transform(means) for means in pooled]))
 

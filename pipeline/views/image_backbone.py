@@ -5,16 +5,20 @@ from copy import deepcopy
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from pipeline.device import Hardware
 from pipeline.errors import UserError, reason
-from pipeline.items.images import open_image
+from pipeline.items.images import ImageSource, open_image
 from pipeline.matrices import Ragged
 from pipeline.views.backbone import Backbone, in_batches, local_path, revision_of, unloadable
 from pipeline.views.hub import loading, model_path
+from pipeline.views.text_backbone import LARGEST_FLOAT16
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
 
 SIDE = 7
 BATCH = {"cpu": 8, "cuda": 256}
@@ -23,14 +27,29 @@ SHORT_NAMES = {"resnet50": "timm/resnet50.a1_in1k"}
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 
 
-@dataclass(frozen=True)
+def in_float16(rows: "Tensor") -> list[np.ndarray]:
+    """A batch's output as the store keeps it."""
+    return list(rows.float().clamp(-LARGEST_FLOAT16, LARGEST_FLOAT16).half().cpu().numpy())
+
+
+@dataclass(frozen=True, kw_only=True)
 class ImageBackbone(Backbone):
+    """The top `layers_above` layers are not run, and `upper_layers` gives them. The map then keeps its own size."""
+
+    layers_above: int = 0
+
     shard_cost: ClassVar[int] = 128
 
     @classmethod
     def named(cls, model: str) -> "ImageBackbone":
         model = SHORT_NAMES.get(model, model)
         return cls(model, VGG_WEIGHTS if model == VGG else revision_of(model))
+
+    def upper_layers(self) -> "nn.Module":
+        from pipeline.views.image_layers import UpperConvolutions, split
+
+        network = _load(self._packed or self.model, self.revision, Hardware())[0]
+        return UpperConvolutions(split(network, self.model, self.layers_above)[1], SIDE)
 
     def cost(self, item: object) -> int:
         return 1
@@ -49,10 +68,14 @@ class ImageBackbone(Backbone):
             weights = {f"features.{name}": value for name, value in network.state_dict().items()}
             save_file(weights, folder / f"{VGG}.safetensors")
 
-    def encode(self, inputs: Sequence[bytes], hardware: Hardware) -> tuple[Ragged, np.ndarray]:
+    def encode(self, inputs: Sequence[ImageSource], hardware: Hardware) -> tuple[Ragged, np.ndarray]:
         import torch
 
+        from pipeline.views.image_layers import as_regions, split
+
         network, colours = _load(self._packed or self.model, self.revision, hardware)
+        if self.layers_above:
+            network = split(network, self.model, self.layers_above)[0]
         mean, spread = (255 * torch.tensor(colours[key], device=hardware.device) for key in ("mean", "std"))
 
         @torch.inference_mode()
@@ -62,8 +85,7 @@ class ImageBackbone(Backbone):
             maps = getattr(network, "forward_features", network)(pixels.to(getattr(torch, hardware.precision)))
             if maps.ndim != 4 or maps.shape[2] != maps.shape[3]:
                 raise unloadable(self.model, "it gives no convolutional map")
-            regions = torch.nn.functional.adaptive_avg_pool2d(maps.float(), SIDE).flatten(2).transpose(1, 2)
-            return list(regions.clamp(-6e4, 6e4).half().cpu().numpy())
+            return in_float16(as_regions(maps, None if self.layers_above else SIDE))
 
         outputs = in_batches(run, range(len(inputs)), BATCH[hardware.kind])
         return Ragged.of(outputs), np.zeros(len(inputs), dtype=bool)
@@ -98,8 +120,8 @@ def _vgg(file: Path | None) -> Any:
         state = torch.load(file, weights_only=True) if file else weights.get_state_dict(check_hash=True)
         with torch.device("meta"):
             features = models.vgg19().features
-        own = {name.removeprefix("features."): value for name, value in state.items() if "features." in name}
-        features.load_state_dict(own, assign=True)
+        kept = {name.removeprefix("features."): value for name, value in state.items() if "features." in name}
+        features.load_state_dict(kept, assign=True)
     except Exception as error:
         raise UserError(
             f"The weights of vgg19 cannot be loaded ({reason(error)}). Download {weights.url} and "

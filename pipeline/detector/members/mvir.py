@@ -1,5 +1,6 @@
 """MViR, on its own or correcting the probe."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar, Self
 
@@ -13,10 +14,12 @@ from pipeline.detector.features import REGIONS, TOKENS, Features
 from pipeline.detector.members import views
 from pipeline.detector.members.member import Materials, Member
 from pipeline.detector.members.views import ViewMember
-from pipeline.device import Hardware
+from pipeline.detector.tops import Top
+from pipeline.device import Hardware, detect
 from pipeline.fitted import Fitted, State
 from pipeline.matrices import Stacked
 from pipeline.progress import progress
+from pipeline.views.view import View
 
 # These import torch, which a run without MViR need not wait for.
 if TYPE_CHECKING:
@@ -24,6 +27,8 @@ if TYPE_CHECKING:
     from pipeline.mvir.posts import Posts
 
 PROBE_FOLDS = 5
+# Together they cost two trainings on all the rows, where five folds and a refit cost five.
+TUNED_FOLDS = 3
 
 
 @dataclass
@@ -93,6 +98,10 @@ class MvirMember(Member):
 
     learner: MvirLearner
     probe: ViewMember | None = None  # it represents the items for the learner's probe
+    text_top: Top | None = None
+    image_top: Top | None = None
+    averaged_folds: int | None = None
+    device: str = "cpu"  # where an average of folds answers
 
     @classmethod
     def candidates(cls, materials: Materials) -> dict[str, Self]:
@@ -103,7 +112,25 @@ class MvirMember(Member):
 
         model = MViR(**state["settings"] | {"epochs": state["learned"]["epoch_"]})
         probe = views.probe(materials) if materials.params.mvir.residual else None
-        return {"mvir": cls(MvirLearner(model, probe.learner if probe else None, materials.hardware), probe)}
+        member = cls(MvirLearner(model, probe.learner if probe else None, materials.hardware), probe)
+        member._find_tops(materials.views)
+        # A tuned epoch costs several frozen ones. A probe's folds cannot be averaged.
+        if member.text_top and not probe:
+            member.averaged_folds = TUNED_FOLDS
+            # A cluster's hardware is not this machine's.
+            member.device = "cpu" if materials.params.compute.scheduler else materials.hardware.device
+        return {"mvir": member}
+
+    def _find_tops(self, views: Mapping[str, View]) -> None:
+        self.text_top, self.image_top = Top.above(views[TOKENS]), Top.above(views[REGIONS])
+
+    def attach(self, views: Mapping[str, View], device: str) -> None:
+        self._find_tops(views)
+        self.learner.hardware = detect(device, "float32")
+
+    def averaged(self, states: Sequence[State]) -> Self:
+        model = self.learner.model.averaged([state["mvir"] for state in states])
+        return self.with_learner(MvirLearner(model, None, Hardware(self.device)))
 
     @property
     def inputs(self) -> list[str]:
@@ -113,11 +140,14 @@ class MvirMember(Member):
         from pipeline.mvir.posts import Posts
 
         # MViR reads its two inputs as one, so it cannot be asked without either.
-        posts = None if without == REGIONS else Posts(features[TOKENS], features[REGIONS])
+        posts = (
+            None if without == REGIONS else Posts(features[TOKENS], features[REGIONS], self.text_top, self.image_top)
+        )
         return PostRows(posts, rows, self.probe.represent(features, rows, without) if self.probe else None)
 
     def describe(self) -> str:
-        return f"MViR with {self.learner.model.views} views" + (", correcting the probe" if self.probe else "")
+        notes = [", tuning its backbones" if self.text_top else "", ", correcting the probe" if self.probe else ""]
+        return f"MViR with {self.learner.model.views} views{''.join(notes)}"
 
     def state(self) -> State:
         probe = self.probe and self.learner.probe and self.probe.with_learner(self.learner.probe).state()
