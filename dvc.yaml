@@ -107,7 +107,7 @@ stages:
       deps: ["data/prepared/${item}", "data/features/${item}/tokens", "data/features/${item}/regions",
              stages/probe.py, pipeline/classifiers, pipeline/items, pipeline/store, pipeline/studies, pipeline/statistics,
              pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
-      params: [seeds]
+      params: [seeds, compute.precision]
       outs: ["data/results/${item}/probe"]
 
   mvir:

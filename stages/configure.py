@@ -13,6 +13,7 @@ from pipeline.store.atomic import write_text
 from pipeline.tuning.plan import tokens_to_tune
 from pipeline.views.backbone import local_files, local_path
 from pipeline.views.kinds import make_view
+from pipeline.views.tunable import require_tunable
 from pipeline.views.vector_files import is_model_name
 from stages.harness import run
 
@@ -63,6 +64,7 @@ def _link_local_models(params: Params) -> None:
 
 def main(params: Params) -> None:
     _check(params)
+    require_tunable(params)
     _link_local_models(params)
     write_text(layout.PREPARED / "checked.txt", "The parameters are valid.\n")
 

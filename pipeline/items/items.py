@@ -7,12 +7,15 @@ from typing import Self
 
 import numpy as np
 
+from pipeline.items.images import Decoded, ImageSource
+
 # One item's images: their files, or their contents.
-Images = Sequence[str | Path | bytes]
+Images = Sequence[str | ImageSource]
 
 
-def image_bytes(image: str | Path | bytes) -> bytes:
-    return image if isinstance(image, bytes) else Path(image).read_bytes()
+def image_bytes(image: str | ImageSource) -> bytes:
+    source = image.source if isinstance(image, Decoded) else image
+    return source if isinstance(source, bytes) else Path(source).read_bytes()
 
 
 @dataclass(frozen=True)

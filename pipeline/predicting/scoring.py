@@ -15,12 +15,14 @@ from pipeline.detector.explaining import explain
 from pipeline.detector.memory import COPY, Seen
 from pipeline.detector.model import Assessment, Detector
 from pipeline.errors import UserError
-from pipeline.items.images import open_image
+from pipeline.items.images import ImageSource, decode
 from pipeline.items.items import Images, Items
 from pipeline.views.cleaning import URL
 
 # Rows scored at once. It bounds memory, and has no effect on a row's result.
 CHUNK = 2048
+# How many of a row's images are held decoded for the backbones, which by default read no more.
+KEPT_DECODED = 4
 SEEN_COLUMNS = {"seen_id": str, "seen_label": str, "seen_similarity": float}
 UNREAD = "the detector knows no word of this text"
 # What was cut, by what the view reads.
@@ -59,21 +61,21 @@ def unique_names(names: Sequence[str], taken: Sequence[str]) -> list[str]:
     return found
 
 
-def usable_images(detector: Detector, row: Row) -> tuple[list[Path | bytes], list[str]]:
+def usable_images(detector: Detector, row: Row) -> tuple[list[ImageSource], list[str]]:
     """The row's readable images, and what is wrong with the others."""
     if not detector.reads_images:
         return [], []
-    good: list[Path | bytes] = []
+    good: dict[Path | bytes, ImageSource] = {}
     problems = []
     for name, image in row.images.items():
         try:
             if image is None:
                 raise UserError("not found")
-            open_image(image)
-            good.append(image)
+            opened = decode(image)
+            good.setdefault(opened.source, opened if len(good) < KEPT_DECODED else opened.source)
         except UserError as error:
             problems.append(f"image {name[:80]} is {error}")
-    return list(dict.fromkeys(good)), problems
+    return list(good.values()), problems
 
 
 def items_of(detector: Detector, rows: Sequence[Row], images: Sequence[Images]) -> Items:

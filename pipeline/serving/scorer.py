@@ -6,7 +6,7 @@ import traceback
 from pipeline.datasets.rows import Row
 from pipeline.detector.model import Detector
 from pipeline.errors import UserError
-from pipeline.items.images import open_image
+from pipeline.items.images import decode
 from pipeline.predicting.scoring import Result, result_columns, score_rows
 
 FAILED = "the service failed on this item"
@@ -30,7 +30,7 @@ def _image_problem(row: Row) -> str | None:
     """A file's missing image is only noted, but a client that sends a bad one can send it again."""
     for name, image in row.images.items():
         try:
-            open_image(image)
+            row.images[name] = decode(image)
         except UserError as error:
             return f"image {name} is {error}"
     return None

@@ -52,5 +52,5 @@ class ShardStore:
                 file.seek(int(offsets[item]) * values[0].nbytes)
                 file.write(values[rows].data)
             file.flush()
-            gathered = np.memmap(file, self._row.dtype, "r", shape=(int(offsets[-1]), self._row.shape[1]))
+            gathered = np.memmap(file, self._row.dtype, "c", shape=(int(offsets[-1]), self._row.shape[1]))
         return Ragged(np.asarray(gathered), offsets), np.array([cut for _, _, cut in places])

@@ -19,6 +19,7 @@ KINDS = {
     "language_model": "pipeline.views.pretrained:LanguageModel",
     "image": "pipeline.views.pretrained_images:PooledImage",
     "tokens": "pipeline.views.pretrained:Tokens",
+    "captions": "pipeline.views.pretrained_images:Captions",
     "regions": "pipeline.views.pretrained_images:Regions",
     "pairs": "pipeline.views.pretrained_images:Pairs",
 }
@@ -34,7 +35,7 @@ def make_view(name: str, settings: dict[str, Any], language: str) -> View:
     """The unfitted view for an entry of `view_settings`. With no `kind`, it is a language model."""
     settings = dict(settings)
     kind = str(settings.pop("kind", "language_model"))
-    allowed = [known for known in KINDS if known not in (*INPUT_KINDS, "columns")]
+    allowed = [known for known in KINDS if known not in (*INPUT_KINDS, "captions", "columns")]
     if kind not in allowed:
         raise UserError(f"view_settings.{name}.kind is {kind!r}. {choices(kind, allowed)}")
     view_class = resolve_name(KINDS[kind])
