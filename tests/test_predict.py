@@ -1,6 +1,8 @@
 """What `predict` says about the rows and labels that it is given, and how it hands them back."""
 
 import json
+import re
+import shutil
 from datetime import date, datetime
 
 import numpy as np
@@ -8,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
+from scipy.stats import binomtest
 from test_detector import RELEASED
 from workspaces import PLAIN, Workspace, posts, read_csv, veriview, write_csv
 
@@ -62,7 +65,7 @@ def test_a_detector_of_format_1_says_why_it_has_seen_nothing(tmp_path):
     expected = json.loads((RELEASED / "format-1/expected.json").read_text())
     file = write_csv(tmp_path / "in.csv", [[text] for text in expected], ["text"])
     assert "format 1" in veriview("predict", RELEASED / "format-1", file, "-o", tmp_path / "out.csv")
-    assert all(row["prediction"] and not row["seen_id"] for row in read_csv(tmp_path / "out.csv"))
+    assert all(row["prediction"] and not row["seen_id"] + row["unfamiliar"] for row in read_csv(tmp_path / "out.csv"))
     assert {view.word_rules for view in Detector.load(RELEASED / "format-1").views.values()} == {1}
 
 
@@ -216,3 +219,58 @@ def test_a_detector_with_no_fake_class_refuses_the_flag_and_a_refitted_one_has_l
         veriview("predict", "models/topics/label", file, "--fake", "war")
     said = veriview("predict", "models/topics/label", file, "-o", tmp_path / "out.csv")
     assert "100 rows are left out" in said and "accuracy" not in said
+
+
+def test_scores_come_with_intervals_that_copies_do_not_narrow_and_with_the_majoritys(predict, tmp_path):
+    rows = posts(150, seed=4, signal=0.75)
+    said = predict(write_csv(tmp_path / "a.csv", rows, HEADER[1:]))
+    right = sum(row["prediction"] == row["verdict"] for row in read_csv(tmp_path / "out.csv"))
+    figures = re.compile(r"accuracy \S+ \(95% interval (\S+) to (\S+); always saying '(\w+)' scores (\S+)\)")
+    *bounds, name, majority = figures.search(said).groups()
+    assert list(map(float, bounds)) == pytest.approx(binomtest(right, 150).proportion_ci(), abs=0.012)
+    assert float(majority) == round(sum(label == name for _, label in rows) / 150, 4) >= 0.5
+    copies = write_csv(tmp_path / "b.csv", [*rows, *((f"{text.upper()}!", label) for text, label in rows)], HEADER[1:])
+    assert float(figures.search(predict(copies, output="c.csv"))[1]) < float(bounds[0]) + 0.012
+
+
+def test_a_batch_from_elsewhere_is_said_to_have_drifted(predict, detector, tmp_path):
+    like, unlike = [text for text, _ in posts(60, seed=3)], [f"Is this {count} a hoax?" for count in range(60)]
+    for texts, drifted in ((like, False), (unlike, True)):
+        file = write_csv(tmp_path / "in.csv", [[text] for text in [*texts, "..."]], ["body"])
+        closing = predict(file, "--overwrite", output="out.parquet").splitlines()[-1]
+        flags = pl.read_parquet(tmp_path / "out.parquet")["unfamiliar"]
+        assert f"{flags.mean():.1%} of the items" in closing and ("drifted" in closing) == drifted
+        for data in ([*texts, "...", None], pd.DataFrame({"body": [*texts, "...", None]})):
+            drift = detector.drift(detector.predict(data))
+            assert str(drift) == closing and drift.has_drifted == drifted
+    with pytest.raises(UserError, match="frame that `predict` returned"):
+        detector.drift(like)
+
+
+def test_top_keeps_one_row_for_a_set_of_copies(predict, tmp_path):
+    claim = NEW[0][0].replace("audit", "hoax")
+    texts = [
+        *(f"{start}{claim} https://t.co/{n}" for n, start in enumerate(["", "wow ", "RT @a: "] * 4)),
+        *dict(NEW[1:]),
+    ]
+    said = predict(write_csv(tmp_path / "in.csv", [[text] for text in texts], ["body"]), "--top", 19)
+    copies = {row["body"]: row["copies"] for row in read_csv(tmp_path / "out.csv")}
+    assert all(count == ("12" if claim in text else "1") for text, count in copies.items())
+    assert "Kept 19 rows, which stand for 30" in said
+
+
+def test_ask_picks_new_unsure_rows_and_they_go_back_through_append(trained, predict, tmp_path):
+    unsure = [text.replace("hoax", "").replace("audit", "") for text, _ in posts(6, seed=7)]
+    texts = [*dict(NEW), *unsure, unsure[0].upper(), *(text for _, text, _ in KNOWN)]
+    file = write_csv(tmp_path / "in.csv", [(f"new{item}", text) for item, text in enumerate(texts)], HEADER[:2])
+    assert "Label them in 'verdict'" in predict(file, "--ask", 6)
+    asked = read_csv(tmp_path / "out.csv")
+    assert {row["body"].lower() for row in asked} == set(unsure) and sum(int(row["copies"]) for row in asked) == 7
+    predict(file, "--ask", 100, output="all.csv")
+    assert len(read_csv(tmp_path / "all.csv")) == len(NEW) + 6
+    filled = [(row | {"verdict": item % 2}).values() for item, row in enumerate(asked)]
+    copy = Workspace(shutil.copytree(trained.root, tmp_path / "ws"))
+    copy.veriview("add", "mine", write_csv(tmp_path / "done.csv", filled, list(asked[0])), "--append")
+    copy.stage("prepare", "mine")
+    items = pl.read_parquet(copy.root / "data/prepared/mine/items.parquet")
+    assert len(items) == 306 and dict(items.select("id", "label").rows())[asked[0]["id"]] == "fake"

@@ -56,7 +56,8 @@ class Detector:
     familiarity: Familiarity | None = None  # nor this
     cascades: dict[str, Cascade] = field(default_factory=dict)
     ignores_style: bool = False
-    pending_check: Callable[[], None] | None = None  # must pass before a backbone is first used
+    # Set while only the cheap members are loaded. It loads and checks the others.
+    load_costly: Callable[[], None] | None = None
 
     @property
     def fake(self) -> int | None:
@@ -95,7 +96,7 @@ class Detector:
         return list(dict.fromkeys(name for member in stack.weights for name in self.members[member].inputs))
 
     def is_cheap(self, stack: Stack) -> bool:
-        return not needs_backbone(self.inputs(stack), self.views)
+        return stack.weights.keys() <= self.members.keys() and not needs_backbone(self.inputs(stack), self.views)
 
     def as_read(self, items: Items) -> Items:
         return without_style(items) if self.ignores_style else items
@@ -108,9 +109,9 @@ class Detector:
 
     def features(self, stack: Stack, items: Items) -> Features:
         """`items` are as `as_read` gives them."""
-        if self.pending_check and not self.is_cheap(stack):
-            self.pending_check()
-            self.pending_check = None
+        if self.load_costly and not self.is_cheap(stack):
+            self.load_costly()
+            self.load_costly = None
         features = {name: features_of(view, name, view.read(items)) for name, view in self.views_of(stack).items()}
         return with_derived(features, self.inputs(stack))
 
@@ -145,8 +146,8 @@ class Detector:
         cut_by: list[list[str]] = [[] for _ in items.texts]
 
         def ask(stack: Stack, rows: np.ndarray) -> np.ndarray:
-            asked, views = items.take(rows), self.views_of(stack)
-            features = self.features(stack, asked)
+            asked = items.take(rows)
+            features, views = self.features(stack, asked), self.views_of(stack)
             read_text[rows] = any_understood(views, asked.texts, features, read_text[rows])
             read_image[rows] = has_image[rows] & any(view.column in WITH_IMAGES for view in views.values())
             cut = {name: view.cut_short(view.read(asked)) for name, view in views.items()}

@@ -1,5 +1,6 @@
 """A detector's folder. It holds no pickle, and nothing in it is run as code."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from pipeline.detector import self_check
@@ -7,7 +8,7 @@ from pipeline.detector.cascade import Cascade
 from pipeline.detector.familiarity import Familiarity
 from pipeline.detector.members.registry import member_from_state, member_state
 from pipeline.detector.memory import Memory
-from pipeline.detector.model import Detector
+from pipeline.detector.model import Detector, needs_backbone
 from pipeline.detector.stack import Stack
 from pipeline.errors import UserError
 from pipeline.fitted import State
@@ -54,6 +55,9 @@ def save_detector(detector: Detector, folder: Path, card: str, runner: Runner, p
         "memory": detector.memory and detector.memory.state(),
         "familiarity": detector.familiarity and vars(detector.familiarity),
         "cascades": {name: cascade.state() for name, cascade in detector.cascades.items()},
+        "cheap_members": [
+            name for name, member in detector.members.items() if not needs_backbone(member.inputs, detector.views)
+        ],
         "ignores_style": detector.ignores_style,
         "self_check": self_check.record(detector, runner),
     }
@@ -92,12 +96,12 @@ def _current_state(folder: Path) -> State:
 
 
 def load_detector(folder: Path, device: str = "auto", *, lazily: bool = False) -> Detector:
-    """With `lazily`, a cascade loads its backbones when an item first needs one, and may be refused only then."""
+    """With `lazily`, a cascade's costly members, and so torch, are loaded and checked when an item first needs one."""
     state = _current_state(folder)
     detector = Detector(
         state["classes"],
         {name: view_from_state(view) for name, view in state["views"].items()},
-        {name: member_from_state(member) for name, member in state["members"].items()},
+        {},
         {name: Stack(**stack) for name, stack in state["stacks"].items()},
         state["threshold"],
         state["reading"],
@@ -110,9 +114,23 @@ def load_detector(folder: Path, device: str = "auto", *, lazily: bool = False) -
     for view in detector.backbones:
         if _packed(folder, view).is_dir():
             view.packed = str(_packed(folder, view).resolve())
-    for member in detector.members.values():
-        member.attach(detector.views, device)
     # Backbones run at the precision of training, unless that would have to be emulated here.
     precision = "float32" if detector.reading["precision"] == "float32" else "auto"
-    self_check.verify(detector, DirectRunner(device, precision), state["self_check"], folder, lazily=lazily)
+
+    def load_members(names: Iterable[str]) -> None:
+        for name in names:
+            detector.members[name] = member_from_state(state["members"].pop(name))
+            detector.members[name].attach(detector.views, device)
+
+    def load_the_rest() -> None:
+        load_members(list(state["members"]))
+        self_check.verify(detector, DirectRunner(device, precision), state["self_check"], folder)
+
+    if detector.cascades:
+        load_members(state["cheap_members"])
+        self_check.verify_cheap(detector, state["self_check"], folder)
+    if detector.cascades and lazily:
+        detector.load_costly = load_the_rest
+    else:
+        load_the_rest()
     return detector

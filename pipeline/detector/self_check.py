@@ -53,7 +53,7 @@ def _items(detector: Detector, texts: list[str], images: Images = ()) -> Items:
 
 def _answers(detector: Detector, texts: list[str], pixels: np.ndarray, tape: _Tape) -> np.ndarray:
     """With no cascade, so that every backbone is run."""
-    whole = replace(detector, cascades={}, pending_check=None)
+    whole = replace(detector, cascades={}, load_costly=None)
     detector.use(tape)
     try:
         with tempfile.TemporaryDirectory() as folder:
@@ -86,19 +86,13 @@ def record(detector: Detector, runner: Runner) -> State:
     }
 
 
-def verify(detector: Detector, runner: Runner, kept: State, where: Path, *, lazily: bool = False) -> None:
-    """With `lazily`, a cascade's backbones are loaded and checked only when an item first needs one."""
+def verify(detector: Detector, runner: Runner, kept: State, where: Path) -> None:
+    answers = _answers(detector, kept["texts"], kept["pixels"], _Tape(runner, kept["outputs"]))
+    _require_same(answers, kept["answers"], where)
 
-    def check_whole() -> None:
-        answers = _answers(detector, kept["texts"], kept["pixels"], _Tape(runner, kept["outputs"]))
-        _require_same(answers, kept["answers"], where)
 
-    if detector.cascades:
-        _require_same(_cheap_answers(detector, kept["texts"]), kept["cheap_answers"], where)
-    if detector.cascades and lazily:
-        detector.pending_check = check_whole
-    else:
-        check_whole()
+def verify_cheap(detector: Detector, kept: State, where: Path) -> None:
+    _require_same(_cheap_answers(detector, kept["texts"]), kept["cheap_answers"], where)
 
 
 def _require_same(answers: np.ndarray, kept: np.ndarray, where: Path) -> None:
