@@ -20,8 +20,9 @@ def source_for(detector: Detector, arguments: Namespace) -> Source:
     trained = trained_source(detector)
     options = {"sheet": arguments.sheet, "encoding": arguments.encoding, "language": trained.language}
     if not arguments.text and _has_numbered_layout(arguments.file, trained, options):
-        columns = trained.model_dump(include={"text", "label", "image"})
-        columns["column"] = [name for name in detector.columns if name.isdecimal()]
+        columns = trained.model_dump(include={"reader", "text", "label", "image"})
+        # A public reader knows the numbers of the columns that it names.
+        columns["column"] = [name for name in detector.columns if name.isdecimal() or trained.reader != "table"]
     else:
         columns = _named_columns(detector, arguments, options)
     columns |= {flag: value for flag in ("label", "image", "id") if (value := getattr(arguments, flag))}
