@@ -1,0 +1,31 @@
+"""The detector's stage, noting in a file the CPU-seconds that the tuned layers take to learn and to answer."""
+
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from unittest.mock import patch
+
+from pipeline.tuning.learner import TunedLayers
+from stages import detector
+from stages.harness import run
+
+spent: list[float] = []
+
+
+def counted(method: Callable[..., object]) -> Callable[..., object]:
+    def call(*arguments: object) -> object:
+        start = time.process_time()
+        result = method(*arguments)
+        spent.append(time.process_time() - start)
+        return result
+
+    return call
+
+
+if __name__ == "__main__":
+    file = Path(sys.argv.pop())
+    methods = {name: counted(getattr(TunedLayers, name)) for name in ("fit", "log_probabilities", "averaged")}
+    with patch.multiple(TunedLayers, **methods):
+        run(detector.main)
+    file.write_text(str(sum(spent)))
