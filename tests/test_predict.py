@@ -274,3 +274,31 @@ def test_ask_picks_new_unsure_rows_and_they_go_back_through_append(trained, pred
     copy.stage("prepare", "mine")
     items = pl.read_parquet(copy.root / "data/prepared/mine/items.parquet")
     assert len(items) == 306 and dict(items.select("id", "label").rows())[asked[0]["id"]] == "fake"
+
+
+def test_columns_are_read_by_name_or_by_liars_numbers_and_explained(workspace, tmp_path):
+    (folder := tmp_path / "liar").mkdir()
+    for seed, split in enumerate(("train", "valid", "test")):
+        rows = [
+            [f"{split}{item}", {"fake": "false", "real": "true"}[label], text, *"abcd", f"{label}rs", *"00000", "x"]
+            for item, (text, label) in enumerate(posts(60, seed, signal=0.5))
+        ]
+        write_csv(folder / f"{split}.tsv", rows, None, delimiter="\t")
+    workspace.veriview("add", "liar", folder, "--column", "party")
+    workspace.set(PLAIN)
+    workspace.train("liar")
+    model, text = "models/liar/label", NEW[0][0]
+    said = veriview("predict", model, folder / "test.tsv", "-o", tmp_path / "a.csv")
+    assert "accuracy 1.0000" in said and "absent" not in said
+    detector = Detector.load(model)
+    fake, real, unseen, blank = detector.predict({"text": [text] * 4, "Party": ["fakers", "realrs", "new", None]})[
+        "probability"
+    ]
+    assert fake > unseen > real and fake > blank > real
+    with pytest.warns(UserWarning, match="absent here.*'party'"):
+        assert detector.predict([text])["probability"].item() == blank
+    said = veriview("predict", model, write_csv(tmp_path / "in.csv", [[text]] * 2, ["text"]), "-o", tmp_path / "b.csv")
+    assert said.count("absent here") == 1
+    assert re.search(r"\+\d+%  column party", veriview("explain", model, text, "--column", "party=fakers"))
+    with pytest.raises(SystemExit, match="does not read a column 'parti'"):
+        veriview("explain", model, text, "--column", "parti=fakers")
