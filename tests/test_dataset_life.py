@@ -4,9 +4,10 @@ import os
 import random
 import signal
 import sys
-from collections import Counter
+from collections import Counter, deque
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from test_items import picture
@@ -14,10 +15,13 @@ from test_public_layouts import items_of
 from test_stories import coin_tossed
 from workspaces import posts, write_csv
 
+from pipeline.building.review import review_table
 from pipeline.cli import draft
 from pipeline.cli import workspace as tools
 from pipeline.datasets.ledger import LEDGER
 from pipeline.datasets.splits import Draw
+from pipeline.items.dataset import Dataset
+from pipeline.store.spreadsheets import write_delimited
 
 HEADER = ("id", "text", "label", "author", "day")
 
@@ -34,6 +38,19 @@ def splits_of(workspace, name="mine"):
     return dict(items_of(workspace, name).select("id", "split").rows())
 
 
+def review_rows(workspace, name, target="label"):
+    """The review table as a list of dicts, from a detector that knows nothing."""
+    workspace.stage("prepare", name)
+    dataset = Dataset.load(name)
+    evens = np.full((len(dataset.items), len(dataset.targets[target])), 0.5)
+    return review_table(dataset, target, evens, np.zeros(len(evens), dtype=int)).to_dicts()
+
+
+def saved(path, rows):
+    write_delimited(path, [list(rows[0]), *([str(cell) for cell in row.values()] for row in rows)])
+    return path
+
+
 class Life:
     """A state machine. `rows` is its model: by id, the text, class, author and day that the user has described."""
 
@@ -41,6 +58,7 @@ class Life:
         self.workspace, self.folder, self.random = workspace, folder, random.Random(seed)
         self.rows, self.splits, self.batches, self.seen = {}, {}, 0, set()
         self.stop, self.moves_left = None, 0
+        self.ways = deque(["chance", "group", "date"])
 
     def signalling(self, move):
         """Wraps a way to move a file, so that the signal comes right after one of the moves."""
@@ -65,12 +83,17 @@ class Life:
     def add(self, rows, fake, flags):
         """Whether it took effect. `fake` is the number that stands for fake in this dataset."""
         table = [(name, row[0], fake if row[1] == "fake" else 1 - fake, *row[2:]) for name, row in rows.items()]
-        file, before = write_csv(self.folder / "rows.csv", table, HEADER), self.workspace.snapshot()
+        return self.run(
+            write_csv(self.folder / "rows.csv", table, HEADER), "--text", "text", "--label", "label", *flags
+        )
+
+    def run(self, *words):
+        before = self.workspace.snapshot()
         stops = [signal.SIGTERM, signal.SIGHUP, signal.SIGINT]
         self.stop = self.random.choice([None, None, None, *stops]) if self.rows else None
         self.moves_left = self.random.randint(1, 6)
         try:
-            self.workspace.add("mine", file, *flags)
+            self.workspace.veriview("add", "mine", *words)
         except (SystemExit, KeyboardInterrupt) as error:
             assert self.stop and not isinstance(getattr(error, "code", 0), str), error
             changed = self.workspace.snapshot() != before
@@ -81,21 +104,45 @@ class Life:
         return True
 
     def replace(self):
-        fake, has_ids, by = (self.random.choice(own) for own in ([0, 1], [False, True], ["chance", "group", "date"]))
+        fake, has_ids, by = self.random.choice([0, 1]), self.random.choice([False, True]), self.ways[0]
         # The same ids and texts come back, so that anything left over from before would show.
-        rows = dict(list(self.rows.items())[:40]) | self.fresh(80)
-        flags = ["--replace", "--fake", fake, *(["--id", "id"] if has_ids else [])]
+        rows = dict([pair for pair in self.rows.items() if pair[1][2]][:40]) | self.fresh(80)
+        flags = ["--replace", "--slice", "author", "--fake", fake, *(["--id", "id"] if has_ids else [])]
         if self.add(rows, fake, flags + {"chance": [], "group": ["--group", "author"], "date": ["--date", "day"]}[by]):
             self.rows, self.splits, self.fake, self.has_ids, self.by = rows, {}, fake, has_ids, by
+            self.ways.rotate()
 
     def append(self):
         rows = self.fresh(self.random.randint(1, 30))
-        for name in self.random.sample(sorted(self.rows), self.random.randint(0, 20)):
+        for name in self.random.sample([name for name in self.rows if self.rows[name][2]], self.random.randint(0, 20)):
             text, label, *rest = self.rows[name]
             rows[name] = (f"{text} (edited)" if self.has_ids else text, "real" if label == "fake" else "fake", *rest)
         if self.add(rows, self.fake, ["--append"]):
             self.rows |= rows
             self.seen.add(self.by)
+
+    def review(self):
+        """Some rows of the review table come back in any order, with a class, a number or nothing for a label."""
+        names, rows = {row[0]: name for name, row in self.rows.items()}, {}
+        table = self.random.sample(review_rows(self.workspace, "mine"), self.random.randint(1, 20))
+        for row in table:
+            name, label = names[row["text"]], self.random.choice(["fake", "real"])
+            row["label"] = self.random.choice([label.upper(), self.fake if label == "fake" else 1 - self.fake, ""])
+            row["id"] = self.random.choice([row["id"], "01-Dec"])
+            rows |= {} if row["label"] == "" else {name: (row["text"], label, *self.rows[name][2:])}
+        if self.run(saved(self.folder / "review.csv", table), "--append"):
+            self.rows |= rows
+            self.seen.add(f"reviewed by {self.by}")
+            assert self.splits == self.current_splits()
+
+    def answer(self):
+        """Scored rows come back from a file of texts alone. The last has no label yet."""
+        *answered, _ = rows = [(name, (*row[:2], None, None)) for name, row in self.fresh(4).items()]
+        table = [{"text": row[0], "prediction": "fake", "error": "", "label": row[1]} for _, row in rows]
+        table[-1]["label"] = ""
+        if self.run(saved(self.folder / "asked.csv", table), "--append"):
+            self.rows |= dict(answered)
+            self.seen.add(f"answered by {self.by}")
 
     def be_refused(self):
         file = write_csv(self.folder / "more.csv", [("x", "a text", 1, "someone", "2000-01-01")], HEADER)
@@ -105,19 +152,23 @@ class Life:
             self.workspace.add("mine", file, *flags)
         assert self.workspace.snapshot() == before
 
+    def current_splits(self):
+        self.items = items_of(self.workspace, "mine")
+        by_text = dict(self.items.select("text", "split").rows())
+        return {name: by_text[row[0]] for name, row in self.rows.items()}
+
     def check(self):
-        items = items_of(self.workspace, "mine")
-        assert sorted(items.select("text", "label").rows()) == sorted(row[:2] for row in self.rows.values())
-        by_text = dict(items.select("text", "split").rows())
-        splits = {name: by_text[row[0]] for name, row in self.rows.items()}
+        splits = self.current_splits()
+        found = self.items.select("text", "label", pl.col("metadata:author").list.first()).rows()
+        assert sorted(found) == sorted(row[:3] for row in self.rows.values())
         if self.by == "date":
-            order = [splits[name] for name in sorted(splits, key=lambda name: self.rows[name][3])]
+            order = [splits[name] for name in sorted(splits, key=lambda name: self.rows[name][3] or "")]
             assert order == sorted(order, key=["train", "valid", "test"].index)
             assert 0.2 < order.count("test") / len(order) < 0.4
         else:
             assert self.splits.items() <= splits.items()
         if self.by == "group":
-            assert len({(row[2], splits[name]) for name, row in self.rows.items()}) == 25
+            assert len({(row[2], splits[name]) for name, row in self.rows.items() if row[2]}) == 25
         self.splits = splits
         assert not list(self.workspace.root.glob("data/raw/.adding-*"))
 
@@ -126,10 +177,12 @@ def test_any_sequence_of_commands_and_signals(untracked, tmp_path, monkeypatch):
     life = Life(untracked, tmp_path, seed=0)
     for name in ("rename", "replace"):
         monkeypatch.setattr(Path, name, life.signalling(getattr(Path, name)))
-    for step in [life.replace, *life.random.choices([life.replace, life.append, life.be_refused], [3, 6, 1], k=60)]:
+    steps = 2 * [life.append, life.review, life.answer] + [life.be_refused]
+    for step in [step for _ in range(6) for step in (life.replace, *life.random.sample(steps, len(steps)))]:
         step()
         life.check()
-    assert life.seen == {"chance", "group", "date", "stopped early", "stopped late"}
+    ways = {f"{step}{by}" for step in ("", "reviewed by ", "answered by ") for by in ("chance", "group", "date")}
+    assert life.seen == ways | {"stopped early", "stopped late"}
 
 
 @pytest.mark.parametrize("renames", [1, 2, 3])

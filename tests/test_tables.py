@@ -182,6 +182,12 @@ def test_dates():
     same_day = ["1704153600.0", "1704153600000", "1.7041536E+09", "20240102", "2-Jan-24", "2024年1月2日"]
     same_day += ["Tue Jan 02 10:00:00 +0000 2024", "January 2, 2024 10:00 PDT", "2024/01/02 10:00"]
     assert days(*same_day, "1/2/24", "1/25/24") == ["2024-01-02"] * (len(same_day) + 1) + ["2024-01-25"]
+    assert days("99/01/31 10:00", "01/02/03") == ["1999-01-31", "2001-02-03"]
+    assert days("24年1月31日", "31.01.2024") == ["2024-01-31"] * 2
+    for values in (("24/01/31", "24/02/01", "23/12/15"), ("31/01/24", "01/02/24", "15/12/23")):
+        assert days(*values) == ["2024-01-31", "2024-02-01", "2023-12-15"]
+    with pytest.raises(UserError, match=r"a\.csv:0.*year first or last"):
+        days("24/01/31", "24/02/25")
     for value in ("Jan 5", "Feb 29", "5/13", "10:30"):
         with pytest.raises(UserError, match=r"a\.csv:1.*has no year"):
             days("2024-01-02", value)

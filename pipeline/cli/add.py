@@ -6,20 +6,17 @@ from collections import Counter
 
 from pipeline import config, layout
 from pipeline.cli import add_flags, workspace
-from pipeline.cli.add_flags import COLUMN_FLAGS, LABEL_FLAGS, METADATA_FLAGS, given
-from pipeline.cli.draft import Draft, drafting, only_writer
+from pipeline.cli.add_files import bring
+from pipeline.cli.add_flags import COLUMN_FLAGS, METADATA_FLAGS
+from pipeline.cli.draft import drafting, only_writer
 from pipeline.config import Params, Source
-from pipeline.datasets import intake, labels
-from pipeline.datasets.archives import download
+from pipeline.datasets import labels
 from pipeline.datasets.audit import findings
-from pipeline.datasets.files import sort_files
+from pipeline.datasets.corrections import Review, add_corrections
 from pipeline.datasets.ledger import write_ledger
 from pipeline.datasets.preparing import Prepared, prepare
-from pipeline.datasets.readers.catalogue import reader
-from pipeline.datasets.reading_notes import reading_notes
 from pipeline.datasets.rows import Reading
 from pipeline.datasets.splits import SPLITS
-from pipeline.datasets.suggestion import require_columns
 from pipeline.errors import UserError, choices
 from pipeline.items.columns import column_kind
 from pipeline.items.dataset import METADATA
@@ -39,30 +36,36 @@ def run(arguments: Namespace) -> None:
         params = config.parse(values)
         source = _source(arguments, params)
         with drafting(name) as draft:
-            reading = Reading(draft.folder, source, draft.scratch, params.keep_dateline)
-            has_rows = bool(arguments.paths or given(arguments, "valid", "test")) or not arguments.append
-            notes = _bring(arguments, reading, draft) if has_rows else _name_columns(arguments, reading, draft)
-            prepared = prepare(reading, params.split_seed, appended=arguments.append and has_rows)
+            brought = bring(arguments, source, draft)
+            source, review = brought.source, brought.review
+            reading = Reading(draft.folder, source, draft.scratch, params.keep_dateline, brought.unread)
+            prepared = prepare(
+                reading, params.split_seed, appended=arguments.append and brought.has_rows, review=review
+            )
             _require_columns_found(prepared, reading)
-            if has_rows:
+            if brought.has_rows:
                 _require_intended(prepared, arguments)
-            source = reading.source
-            notes += [*_about_unread(reading.unread), *_about_cuts(source, prepared.date_cuts)]
+            if review:
+                add_corrections(draft.folder, review.corrections)
+            notes = [*brought.notes, *_about_unread(reading.unread), *_about_cuts(source, prepared.date_cuts)]
             source = source.changed(**prepared.date_cuts)
             write_ledger(draft.folder, prepared.ledger)
             others = [other for other in params.datasets if other != "demo"]
             workspace.replace_value(values, "datasets", list(dict.fromkeys([*others, name])))
             values["sources"].insert(0, name, {"reader": source.reader} | source.model_dump(exclude_defaults=True))
             draft.install(values)
-    _show(name, source, prepared, notes)
+    if review:
+        _show_review(name, prepared, review)
+    else:
+        _show(name, source, prepared, notes)
 
 
 def _source(arguments: Namespace, params: Params) -> Source:
     name, home = arguments.name, layout.RAW / arguments.name
+    add_flags.require_agreement(arguments)
     if arguments.append:
         if not (home.is_dir() and name in params.sources):
             raise UserError(f"There is no dataset {name} to append to. Leave out --append, or run `dvc pull`.")
-        add_flags.require_same_reading(params.sources[name], arguments)
         return add_flags.with_metadata(params.sources[name], arguments)
     if name in params.sources and not arguments.replace:
         raise UserError(f"The dataset {name} exists. Add rows to it with --append, or start again with --replace.")
@@ -72,46 +75,6 @@ def _source(arguments: Namespace, params: Params) -> Source:
             f"--replace, which moves them to {layout.SET_ASIDE}."
         )
     return add_flags.described(arguments)
-
-
-def _name_columns(arguments: Namespace, reading: Reading, draft: Draft) -> list[str]:
-    """With no file, --append reads further columns of the files that the dataset has."""
-    if not given(arguments, *METADATA_FLAGS) or given(arguments, *LABEL_FLAGS, "images", "no_fake", "confirm"):
-        raise UserError(f"Give the new rows' path: veriview add {arguments.name} PATH --append.")
-    draft.copy_home()
-    if reading.source.reader == "table":
-        reading_notes(intake.stored_files(draft.folder), reading.source, reading.unread)
-    return []
-
-
-def _bring(arguments: Namespace, reading: Reading, draft: Draft) -> list[str]:
-    """Fills the draft, and settles the labels in the reading's source. Gives what the user should be told."""
-    source = reading.source
-    known, paths = reader(source.reader), arguments.paths
-    held_out = given(arguments, "valid", "test")
-    if not paths and not known.url and not (arguments.append and held_out):
-        raise UserError(f"Give the data's path: veriview add {arguments.name} PATH. {known.how_to_get}".strip())
-    if source.reader != "table":
-        intake.copy_public(paths or [download(str(known.url), draft.scratch)], draft.folder)
-        return []
-    parts, notes = sort_files(paths, held_out, draft.scratch, bool(source.text))
-    files = [file for own in parts.values() for file in own]
-    if arguments.append:
-        earlier, counts = (intake.count_labels(batch, source) for batch in (intake.stored_files(draft.home), files))
-        flags = Source(**given(arguments, *LABEL_FLAGS))
-        source = labels.extend(source, earlier, counts, flags, no_fake=arguments.no_fake)
-        draft.copy_home()
-    else:
-        if source.date and set(parts) != {"rows"}:
-            raise UserError("The files' names give their splits, so --date has no use. Leave it out, or rename them.")
-        require_columns(files, source, arguments.name, no_fake=arguments.no_fake)
-        counts = intake.count_labels(files, source)
-        source = labels.settle(counts, source, no_fake=arguments.no_fake)
-    unused = [value for value in arguments.ignore if labels.tidy(value) not in counts]
-    notes += [f"No row is labelled {value!r}, so --ignore left none out." for value in unused]
-    intake.copy_batch(parts, source, arguments.images, draft.folder)
-    reading.source = source
-    return [*notes, *reading_notes(files, source, reading.unread)]
 
 
 def _require_columns_found(prepared: Prepared, reading: Reading) -> None:
@@ -179,3 +142,8 @@ def _show(name: str, source: Source, prepared: Prepared, notes: list[str]) -> No
     for label, text in items.group_by("label").head(2).sort("label").head(6).select("label", "text").iter_rows():
         print(f"  {label[:20]!r}: {text[:90]!r}")
     print("\n".join([*notes, *findings(prepared.audit), "Next: dvc repro"]))
+
+
+def _show_review(name: str, prepared: Prepared, review: Review) -> None:
+    print(f"Corrected {name}.\n  classes: {labels.listing(Counter(prepared.items['label']))}")
+    print("\n".join([*review.summary(), "Next: dvc repro"]))

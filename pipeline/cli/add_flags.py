@@ -23,13 +23,14 @@ def given(arguments: Namespace, *names: str) -> dict[str, Any]:
 
 def described(arguments: Namespace) -> Source:
     """The source of a new dataset."""
-    _require_agreement(arguments)
     if arguments.confirm:
         raise UserError("--confirm has a use only with --append. Leave it out.")
     columns = given(arguments, *COLUMN_FLAGS, *LABEL_FLAGS)
     name = arguments.reader or (arguments.name if arguments.name in READERS and not columns else "table")
-    if name != "table" and (unused := [*columns, *given(arguments, "valid", "test", "images", "no_fake")]):
-        raise UserError(f"The {name} reader knows its layout, so {_flag(unused[0])} has no use. Leave it out.")
+    if name != "table":
+        refuse(
+            [*columns, *given(arguments, "valid", "test", "images", "no_fake")], f"The {name} reader knows its layout"
+        )
     if arguments.date and (others := list(given(arguments, "group", "split", "valid", "test"))):
         raise UserError(
             f"--date and {_flag(others[0])} would each decide a row's split, and they can disagree. Leave one out."
@@ -50,9 +51,11 @@ def with_metadata(source: Source, arguments: Namespace) -> Source:
 
 def require_same_reading(source: Source, arguments: Namespace) -> None:
     """Appended rows are read as the first ones were."""
-    _require_agreement(arguments)
     if source.reader != "table" and (arguments.paths or given(arguments, "valid", "test")):
-        raise UserError(f"{arguments.name} is a public dataset with a fixed layout. Use --replace.")
+        raise UserError(
+            f"{arguments.name} is a public dataset with a fixed layout. Only its review table, or rows that `predict` "
+            "scored, can be appended. Otherwise use --replace."
+        )
     for flag, value in (given(arguments, *COLUMN_FLAGS, "reader") | _text_flags(arguments)).items():
         if value != (usual := getattr(source, flag)):
             values = [usual] if isinstance(usual, str) else usual or []
@@ -63,11 +66,16 @@ def require_same_reading(source: Source, arguments: Namespace) -> None:
             )
 
 
+def refuse(flags: list[str], why: str) -> None:
+    if flags:
+        raise UserError(f"{why}, so {_flag(flags[0])} has no use. Leave it out.")
+
+
 def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-def _require_agreement(arguments: Namespace) -> None:
+def require_agreement(arguments: Namespace) -> None:
     if arguments.no_fake and (named := list(given(arguments, "fake", "real"))):
         raise UserError(f"--no-fake keeps the labels as they are, so {_flag(named[0])} has no use. Leave one out.")
 

@@ -1,8 +1,8 @@
-"""A column of dates, read in the one order of day and month that fits all of it."""
+"""A column of dates, read in the one order of year, month and day that fits all of it."""
 
 import re
-from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, date, datetime, timedelta
 
 from dateutil import parser
 
@@ -16,7 +16,13 @@ EPOCH, SPREADSHEET_DAY_0 = datetime(1970, 1, 1), datetime(1899, 12, 30)
 UNITS_A_SECOND = {9: 1, 10: 1, 13: 10**3, 16: 10**6, 19: 10**9}
 NUMBER = re.compile(r"\d+(\.\d+)?([eE]\+?\d\d?)?")
 # Only a date that is all numbers, with its year last, can be in either order.
-EITHER_ORDER = re.compile(r"(?<![\d:./-])(\d\d?)([-/. ])(\d\d?)\2 ?\d{2,4}(?![\d:])")
+EITHER_ORDER = re.compile(r"(?<![\d:./-])(\d\d?)([-/. ])(\d\d?)\2 ?\d{4}(?![\d:])")
+SHORT_YEAR = re.compile(r"(?<![\d:./-])(?P<first>\d\d?)([-/. ]) ?(?P<middle>\d\d?)\2 ?(?P<last>\d\d?)(?![\d:])")
+SHORT_ASIAN_YEAR = re.compile(r"(?<!\d)\d\d(?=[年년])")
+# As in strptime, a year of two digits is from 1969 to 2068.
+FIRST_SHORT_YEAR = 1969
+# Numbers that run from a month's first week to its last are days, unless those at the other end vary half as much.
+FIRST_WEEK, LAST_WEEK = 7, 28
 EAST_ASIAN = str.maketrans({"年": "-", "月": "-", "日": " ", "년": "-", "월": "-", "일": " "})
 
 
@@ -55,10 +61,51 @@ def _readings(value: str) -> tuple[datetime | None, datetime | None]:
     return moment, moment
 
 
+def _full_year(digits: str) -> int:
+    return FIRST_SHORT_YEAR + (int(digits) - FIRST_SHORT_YEAR) % 100
+
+
+def _is_date(year: str, month: str, day: str) -> bool:
+    try:
+        date(_full_year(year), int(month), int(day))
+    except ValueError:
+        return False
+    return len(year) == 2
+
+
+def _are_days(numbers: Iterable[str], others: Iterable[str]) -> bool:
+    ours, theirs = sorted(map(int, numbers)), sorted(map(int, others))
+    spans_month = ours[0] <= FIRST_WEEK and ours[-1] >= LAST_WEEK
+    return spans_month and 2 * (theirs[-1] - theirs[0]) < ours[-1] - ours[0]
+
+
+def _with_full_years(origins: Mapping[str, str]) -> dict[str, str]:
+    """Each value with a year of four digits. A year of two may stand first or last, as in 24/01/31."""
+    full = {value: SHORT_ASIAN_YEAR.sub(lambda year: str(_full_year(year[0])), value) for value in origins}
+    found = {value: match for value in origins if (match := SHORT_YEAR.search(value))}
+    parts = [match.group("first", "middle", "last") for match in found.values()]
+    if not parts:
+        return full
+    firsts, middles, lasts = zip(*parts, strict=True)
+    year_first = all(map(_is_date, firsts, middles, lasts))
+    year_last = all(map(_is_date, lasts, middles, firsts)) or all(map(_is_date, lasts, firsts, middles))
+    if year_first and year_last:
+        year_first, year_last = _are_days(lasts, firsts), _are_days(firsts, lasts)
+        if not (year_first or year_last):
+            value = next(iter(found))
+            raise UserError(f"{origins[value]}: {value[:40]!r} could have its year first or last. Write 2024-01-31.")
+    for value, match in found.items():
+        first, middle, last = match.group("first", "middle", "last")
+        written = f"{_full_year(first)}-{middle}-{last}" if year_first else f"{first}/{middle}/{_full_year(last)}"
+        full[value] = value.replace(match[0], written, 1) if year_first or len(last) == 2 else ""
+    return full
+
+
 def read_dates(values: Sequence[str], origins: Sequence[str]) -> list[str]:
     """The dates in ISO form, which sorts as text."""
     first_seen = dict(zip(reversed(values), reversed(origins), strict=True))
-    readings = {value: _readings(value) for value in dict.fromkeys(values)}
+    full = _with_full_years({value: first_seen[value] for value in values})
+    readings = {value: _readings(written) for value, written in full.items()}
     for value, moments in readings.items():
         if any(moment and moment.year <= NO_YEAR.year for moment in moments):
             raise UserError(f"{first_seen[value]}: {value[:40]!r} has no year. Write dates as 2024-01-31.")

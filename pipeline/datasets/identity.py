@@ -87,10 +87,7 @@ class Identities:
     def _is_correction(self, row: Row, old: Row) -> bool:
         if not (row.text and old.text):
             return bool(set(self.images.digests_of(row)) & set(self.images.digests_of(old)))
-        if row.text == old.text:
-            return True
-        ours, theirs = _runs(row.text), _runs(old.text)
-        return len(ours & theirs) >= KEPT_RUNS * min(len(ours), len(theirs))
+        return resembles(row.text, old.text)
 
     def _new_id(self, family: str) -> str:
         name = ""
@@ -99,6 +96,14 @@ class Identities:
             name = family if self._uses[family] == 1 else f"{family}#{self._uses[family]}"
         self._written[name] = family
         return name
+
+
+def resembles(text: str, old: str) -> bool:
+    """Whether it could be the old text, edited."""
+    if text == old:
+        return True
+    ours, theirs = _runs(text), _runs(old)
+    return len(ours & theirs) >= KEPT_RUNS * min(len(ours), len(theirs))
 
 
 def _runs(text: str) -> set[str]:

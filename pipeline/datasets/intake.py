@@ -14,10 +14,11 @@ from pipeline.datasets.image_names import SUFFIXES as IMAGE_SUFFIXES
 from pipeline.datasets.image_names import ImageFinder, stored_name
 from pipeline.datasets.readers.cells import read_file
 from pipeline.datasets.readers.locate import files_below
-from pipeline.datasets.readers.table import OWN_IMAGES, batch_files, batches
+from pipeline.datasets.readers.table import OWN_COLUMNS, OWN_IMAGES, batch_files, batch_source, batches, batches_folder
 from pipeline.datasets.rows import Row
 from pipeline.errors import UserError
 from pipeline.items.images import FORMATS
+from pipeline.store.atomic import write_json
 
 
 def _copy(old: Path, new: Path) -> None:
@@ -42,11 +43,15 @@ def count_labels(files: Iterable[Path], source: Source) -> Counter[str]:
     return Counter(vote for row in rows if not row.problem for vote in row.votes)
 
 
-def stored_files(folder: Path) -> list[Path]:
-    return [file for batch in batches(folder) for _, file in batch_files(batch)]
+def stored_batches(folder: Path, source: Source) -> list[tuple[list[Path], Source]]:
+    """Each one's files, and how they are read."""
+    found = batches(batches_folder(folder, source))
+    return [([file for _, file in batch_files(batch)], batch_source(batch, source)) for batch in found]
 
 
-def copy_batch(parts: Parts, source: Source, image_folders: list[Path], folder: Path) -> None:
+def copy_batch(parts: Parts, usual: Source, source: Source, image_folders: list[Path], folder: Path) -> None:
+    """`usual` is the dataset's source, and `source` says how these files are read."""
+    folder = batches_folder(folder, usual)
     earlier = batches(folder)
     batch = folder / f"{int(earlier[-1].name) + 1 if earlier else 1:03}"
     for image_folder in image_folders:
@@ -64,6 +69,9 @@ def copy_batch(parts: Parts, source: Source, image_folders: list[Path], folder: 
                 for row in read_file(file, source, ImageFinder(image_folders or [file.parent])):
                     _copy_images(row, batch / "images", stored)
     (batch / OWN_IMAGES).touch()
+    settings = usual.model_dump()
+    if differing := {name: value for name, value in source.model_dump().items() if value != settings[name]}:
+        write_json(batch / OWN_COLUMNS, differing)
 
 
 def _copy_images(row: Row, folder: Path, stored: dict[str, Path]) -> None:

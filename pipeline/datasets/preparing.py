@@ -8,7 +8,9 @@ import numpy as np
 import polars as pl
 
 from pipeline.config import Source
+from pipeline.datasets import corrections
 from pipeline.datasets.audit import EMPTY, audit
+from pipeline.datasets.corrections import Review
 from pipeline.datasets.date_splits import current_cuts, split_by_date
 from pipeline.datasets.dates import read_dates
 from pipeline.datasets.identity import Identities
@@ -17,6 +19,7 @@ from pipeline.datasets.ledger import Ledger, read_ledger
 from pipeline.datasets.links import ImageFacts, find_links
 from pipeline.datasets.placing import place
 from pipeline.datasets.readers.catalogue import reader
+from pipeline.datasets.readers.table import added_rows
 from pipeline.datasets.rows import Reading, Row
 from pipeline.datasets.splits import LEAST_ROWS, SPLITS, Draw
 from pipeline.errors import UserError
@@ -37,23 +40,28 @@ class Prepared:
     absent_columns: list[str]  # named as a column or a slice, and in no file
 
 
-def prepare(reading: Reading, seed: int, *, appended: bool = False) -> Prepared:
-    """`appended` says that the last batch is being added now."""
-    source, rows = reading.source, list(reader(reading.source.reader).read(reading))
+def prepare(reading: Reading, seed: int, *, appended: bool = False, review: Review | None = None) -> Prepared:
+    """`appended` says that the last batch is being added now, and `review` has the labels that are being corrected."""
+    source = reading.source
+    rows = [*reader(source.reader).read(reading), *added_rows(reading)]
     images = ImageFacts.of({path for row in rows for path in row.images.values() if path})
     _check_rows(rows, images)
     # The first batch settles which splits are given, so that a later one cannot move its items.
     given = {row.split for row in rows if row.batch <= 1 and not row.problem}
     identities = Identities(images)
     identities.settle(rows, has_ids=bool(source.id))
+    corrections.apply(corrections.read_corrections(reading.folder), rows)
+    if review:
+        review.settle(rows, source)
+        corrections.apply(review.corrections, rows)
     kept = _usable(rows, source)
     cuts = _split_by_date(kept, source, appended) if source.date else {}
     given |= {row.split for row in kept} if cuts else set()
 
     paths = [images.paths_of(row) for row in kept]
-    digests = [[images.digests[path] for path in own] for own in paths]
+    digests = [[images.digests[path] for path in files] for files in paths]
     links = find_links([row.text for row in kept], digests, images)
-    keys = [text or own[0] for text, own in zip(links.text_keys, digests, strict=True)]
+    keys = [text or hashes[0] for text, hashes in zip(links.text_keys, digests, strict=True)]
     ledger, last = read_ledger(reading.folder), rows[-1].batch
     arriving = np.array([not ledger or (appended and row.batch == last) for row in kept])
     placed = place(kept, keys, links, ledger, Draw(seed, "test" not in given, "valid" not in given), arriving)
@@ -63,7 +71,7 @@ def prepare(reading: Reading, seed: int, *, appended: bool = False) -> Prepared:
         {
             "id": [row.id for row in kept],
             "text": [row.text for row in kept],
-            "images": pl.Series([[path.as_posix() for path in own] for own in paths], dtype=pl.List(str)),
+            "images": pl.Series([[path.as_posix() for path in files] for files in paths], dtype=pl.List(str)),
             "split": placed.splits,
             "group": placed.groups,
             **{target: [row.labels[target] for row in kept] for target in targets},
@@ -109,7 +117,10 @@ def _check_rows(rows: list[Row], images: ImageFacts) -> None:
 def _usable(rows: list[Row], source: Source) -> list[Row]:
     for row in rows:
         if not row.problem and source.date and not row.date and not row.split:
-            row.problem = "blank date"
+            if row.needs_date:
+                row.problem = "blank date"
+            else:
+                row.split = "train"
     kept = [row for row in rows if not row.problem]
     if not kept:
         reasons = "; ".join(f"{why} ({count:,})" for why, count in Counter(row.problem for row in rows).items())

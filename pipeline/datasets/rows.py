@@ -19,6 +19,7 @@ class Row:
     split: str = ""
     group: str = ""
     date: str = ""
+    needs_date: bool = True  # in a dated dataset. Scored rows may come from a file that has no dates
     votes: list[str] = field(default_factory=list)  # a table's tidy labels, before they become a class
     columns: dict[str, list[str]] = field(default_factory=dict)  # of each column and slice that its file has
     batch: int = 0  # which `add` brought it

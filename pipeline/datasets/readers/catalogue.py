@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any
 
+from pipeline.config import Source
 from pipeline.datasets.rows import Reading, Row
 from pipeline.errors import UserError, choices
+from pipeline.items.classes import FAKE, REAL
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,11 @@ class Reader:
     how_to_get: str = ""
     columns: dict[str, Any] = field(default_factory=dict)  # of its tables, for `predict` too
     numbered: dict[str, str] = field(default_factory=dict)  # where its tables have no header: each column's number
+    grades: str | None = None  # a second target, which keeps the labels as they are written
+
+    @property
+    def raw_labels(self) -> list[str]:
+        return [*self.columns.get(FAKE, []), *self.columns.get(REAL, [])]
 
     @property
     def read(self) -> Callable[[Reading], Iterator[Row]]:
@@ -38,6 +45,7 @@ READERS = {
             "real": ["half-true", "mostly-true", "true"],
         },
         numbered={"subject": "4", "speaker": "5", "job": "6", "state": "7", "party": "8", "context": "14"},
+        grades="label6",
     ),
     "fakes": Reader(
         "fakes",
@@ -79,3 +87,11 @@ def reader(name: str) -> Reader:
     if name not in READERS:
         raise UserError(f"There is no reader {name!r}. {choices(name, READERS)}")
     return READERS[name]
+
+
+def with_meanings(source: Source) -> Source:
+    """A public dataset's source leaves it to the reader which labels mean fake and real. This one spells them out."""
+    if source.reader == "table" or source.fake:
+        return source
+    columns = reader(source.reader).columns
+    return source.changed(fake=columns.get(FAKE, [FAKE]), real=columns.get(REAL, [REAL]))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from pipeline.config import Source
+from pipeline.datasets.readers.catalogue import reader
 from pipeline.datasets.readers.values import label_field
 from pipeline.datasets.rows import Reading
 from pipeline.datasets.tables.fields import Field, column_key, leaves
@@ -12,7 +13,10 @@ from pipeline.errors import UserError, choices
 
 def metadata_fields(table: Table, source: Source) -> dict[str, Field]:
     """Those that the table has."""
-    fields = {name: table.field(name) for name in (*source.column, *source.slice) if _is_in(table, name)}
+    known = reader(source.reader)
+    numbered = known.numbered if source.text == known.columns.get("text") else {}
+    columns = {name: numbered.get(column_key(name), name) for name in (*source.column, *source.slice)}
+    fields = {name: table.field(column) for name, column in columns.items() if _is_in(table, column)}
     if not fields:
         return {}
     taken = [("label", label_field(table, name)) for name in source.label]
