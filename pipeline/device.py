@@ -1,8 +1,9 @@
 """Which device computes, and at what precision."""
 
+import re
 import warnings
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 
 from pipeline.errors import UserError, reason
@@ -19,6 +20,10 @@ class Hardware:
     def kind(self) -> str:
         """`cpu` or `cuda`, whichever card it is."""
         return self.device.partition(":")[0]
+
+    @property
+    def result_depends_on(self) -> tuple[str, str]:
+        return self.kind, self.precision
 
     def autocast(self, worthwhile: bool = True) -> AbstractContextManager[object]:
         """Mixed precision, where the hardware has it and the products are large enough to repay the casts."""
@@ -43,6 +48,14 @@ class Hardware:
         return min(available, int(limit)) if limit.isdigit() else available
 
 
+def hardware_in(value: object) -> Hardware | None:
+    """What a unit's arguments ask to compute on. It may be a setting of one of them, as it is of a learner."""
+    if isinstance(value, Hardware):
+        return value
+    parts = vars(value) if is_dataclass(value) else value if isinstance(value, dict) else {}
+    return next(filter(None, map(hardware_in, parts.values())), None)
+
+
 def detect(device: str = "auto", precision: str = "auto") -> Hardware:
     return choose(device, precision)[0]
 
@@ -51,6 +64,8 @@ def choose(device: str = "auto", precision: str = "auto") -> tuple[Hardware, str
     """The hardware, and words that say what it is and why it was chosen."""
     import torch
 
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+        raise UserError(f"{device!r} is not a device. Choose auto, cpu, cuda or cuda:N.")
     if device == "cpu":
         name, why = "the CPU", "as asked"
     elif obstacle := _obstacle("cuda" if device == "auto" else device):

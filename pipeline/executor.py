@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 from joblib import Parallel, cpu_count, delayed, parallel_config
 
 from pipeline import layout
+from pipeline.announcing import announce
 from pipeline.config import Compute
-from pipeline.device import Hardware, detect
+from pipeline.device import Hardware, choose, hardware_in
 from pipeline.errors import UserError
 from pipeline.progress import progress
 from pipeline.store.units import Failure, Unit, UnitCache, call
@@ -41,14 +42,25 @@ class Executor:
         return Cluster(self.settings)
 
     @cached_property
+    def _choice(self) -> tuple[Hardware, str]:
+        return self.cluster.choose() if self.cluster else choose(self.settings.device, self.settings.precision)
+
+    @property
     def hardware(self) -> Hardware:
-        return self.cluster.hardware if self.cluster else detect(self.settings.device, self.settings.precision)
+        return self._choice[0]
+
+    def _announced(self, units: Iterable[Unit]) -> Iterator[Unit]:
+        for unit in units:
+            if hardware_in(unit.arguments):
+                announce(self._choice[1])
+            yield unit
 
     def compute(
         self, units: Iterable[Unit], *, single_threaded: bool = False, tolerant: bool = False, pool: bool = False
     ) -> Iterator[tuple[int, Any]]:
         """Each unit's position and result, as it finishes. If `tolerant`, an exception becomes a Failure."""
         threads = 1 if single_threaded else self.settings.threads
+        units = self._announced(units)
         if self.cluster:
             yield from self.cluster.compute(units, threads, tolerant)
         elif not pool:

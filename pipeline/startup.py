@@ -1,7 +1,8 @@
-"""For processes that are ours alone: a stage, or the `veriview` command."""
+"""For processes that are ours alone: a stage, a worker, or the `veriview` command."""
 
 import atexit
 import gc
+import os
 
 
 def start_and_stop_quickly() -> None:
@@ -9,3 +10,10 @@ def start_and_stop_quickly() -> None:
     again and once more on the way out, took a quarter of a short run."""
     gc.set_threshold(10_000, 10, 100)
     atexit.register(gc.freeze)
+    need_no_compiler()
+
+
+def need_no_compiler() -> None:
+    """On a GPU, torch sends some products to Triton, which fails where gcc or Python's headers are missing. It
+    reads this when it is imported."""
+    os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")

@@ -1,6 +1,5 @@
 """A real Dask scheduler and two workers on loopback, each in a folder of its own."""
 
-import contextlib
 import os
 import shutil
 import socket
@@ -11,12 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 import pytest
-from distributed import Client
-from workspaces import CHECKOUT, PLAIN, Workspace, posts, write_csv
+from lab import running_lab
+from workspaces import PLAIN, Workspace, posts, write_csv
 
 from pipeline.config import Compute
 from pipeline.errors import UserError
 from pipeline.executor import Executor
+from pipeline.store.units import Unit
 
 GRID = PLAIN | {
     "autoencoders": ["jointAAE", "mVAE"],
@@ -26,44 +26,10 @@ GRID = PLAIN | {
 }
 
 
-class Lab:
-    def __init__(self, folder, stack):
-        self.folder, self.stack, self.file = folder, stack, folder / "scheduler.json"
-        self.start(
-            "scheduler", folder / "scheduler", "--port", "0", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-        )
-        self.client = stack.enter_context(Client(scheduler_file=str(self.file), timeout=60, set_as_default=False))
-
-    def start(self, role, folder, *flags):
-        folder.mkdir(exist_ok=True)
-        command = [sys.executable, "-m", "dask", role, "--host", "127.0.0.1", "--scheduler-file", self.file, *flags]
-        process = subprocess.Popen(
-            command, cwd=folder, env=os.environ | {"PYTHONPATH": str(folder)}, stderr=subprocess.DEVNULL
-        )
-        self.stack.callback(process.wait)
-        self.stack.callback(process.kill)
-        return process
-
-    def worker(self, name, edit=""):
-        code = shutil.copytree(CHECKOUT / "pipeline", self.folder / name / "pipeline")
-        with (code / "matrices.py").open("a") as file:
-            file.write(edit)
-        return self.start(
-            "worker",
-            code.parent,
-            "--nthreads",
-            "1",
-            "--no-nanny",
-            "--no-dashboard",
-            "--dashboard-address",
-            "127.0.0.1:0",
-        )
-
-
 @pytest.fixture
 def lab(tmp_path):
-    with contextlib.ExitStack() as stack:
-        yield Lab(tmp_path, stack)
+    with running_lab(tmp_path / "lab") as running:
+        yield running
 
 
 def kill_at_the_next_cell(workspace, process):
@@ -86,10 +52,11 @@ def test_a_cluster_gives_the_local_scores_even_if_the_client_and_a_worker_die(la
     local.features("mine")
     for name in GRID["autoencoders"]:
         local.stage("grid", "mine", name)
-    lab.client.wait_for_workers(2, timeout=60)
+    lab.wait_for(2)
     remote.features("mine")
 
-    client = subprocess.Popen([sys.executable, "-m", "stages.grid", "mine", "jointAAE"], cwd=remote.root)
+    command = [sys.executable, "-m", "stages.grid", "mine", "jointAAE"]
+    client = subprocess.Popen(command, cwd=remote.root, env=os.environ | lab.environment)
     finished, models = kill_at_the_next_cell(remote, client), remote.units("fit_autoencoder")
     assert 0 < len(finished) < 15 and len(models) == 10
     remote.stage("grid", "mine", "jointAAE")
@@ -102,7 +69,7 @@ def test_a_cluster_gives_the_local_scores_even_if_the_client_and_a_worker_die(la
     assert remote.units("fit_cell").keys() == local.units("fit_cell").keys()
     for name in GRID["autoencoders"]:
         file = f"data/results/mine/grid/{name}/scores.parquet"
-        ours, theirs = (pl.read_parquet(own.root / file) for own in (local, remote))
+        ours, theirs = (pl.read_parquet(workspace.root / file) for workspace in (local, remote))
         assert ours.equals(theirs) and ours["error"].null_count() == 15
 
 
@@ -113,14 +80,56 @@ def test_an_unsuitable_cluster_is_refused_in_time(lab):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(UserError, match="No Dask scheduler answered"):
-            connect(f"tcp://127.0.0.1:{closed.getsockname()[1]}")
+            connect(f"tls://127.0.0.1:{closed.getsockname()[1]}")
     with pytest.raises(UserError, match="does not exist"):
         connect(lab.folder / "absent.json")
     with pytest.raises(UserError, match="had no worker for 1 s"):
         connect()
     lab.worker("edited", "CHANGED = 1\n")
-    lab.client.wait_for_workers(1, timeout=60)
+    lab.wait_for(1)
     with pytest.raises(UserError, match="no worker with a GPU"):
         connect(device="cuda")
     with pytest.raises(UserError, match="runs other code than this workspace: pipeline"):
         connect()
+
+
+def test_a_paused_worker_and_a_dead_scheduler_end_in_a_message_and_the_next_run_resumes(lab, tmp_path):
+    def square(number):
+        time.sleep(0.1)
+        return {"square": number**2}
+
+    def limit_memory(size, dask_worker):
+        dask_worker.memory_manager.memory_limit = size
+
+    def run():
+        executor = Executor(Compute(scheduler=str(lab.file), timeout=3), tmp_path / ".work")
+        try:
+            return [result["square"] for result in executor.run(units, "Squares")]
+        finally:
+            executor.cluster.close()
+
+    def finished():
+        return Workspace(tmp_path).units("square")
+
+    def interrupted_by(mishap, message):
+        before = len(finished())
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(run)
+            while len(finished()) == before and not running.done():
+                time.sleep(0.01)
+            mishap()
+            with pytest.raises(UserError, match=message):
+                running.result(timeout=30)
+        assert before < len(finished()) < len(units)
+
+    units = [Unit(square, {"number": number}) for number in range(40)]
+    lab.worker("first")
+    lab.wait_for(1)
+    interrupted_by(lambda: lab.client.run(limit_memory, 1), "has been paused for 3 s.*--memory-limit")
+    lab.client.run(limit_memory, 10**10)
+    interrupted_by(lab.scheduler.kill, "scheduler at .* went away")
+    kept = finished()
+    lab.start_scheduler()
+    lab.worker("second")
+    lab.wait_for(1)
+    assert run() == [number**2 for number in range(40)] and kept.items() <= finished().items()

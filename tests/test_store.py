@@ -190,6 +190,9 @@ def test_each_stage_depends_on_the_code_that_it_reaches():
         "pipeline/layout.py",
         "pipeline/executor.py",
         "pipeline/cluster.py",
+        "pipeline/worker.py",
+        "pipeline/announcing.py",
+        "pipeline/startup.py",
         "stages/harness.py",
     }
     for name, stage in config.read_yaml(CHECKOUT / "dvc.yaml")["stages"].items():
@@ -235,3 +238,24 @@ def test_the_model_benchmarks_need_no_other_library():
         f"import sys; sys.modules.update(dict.fromkeys({absent})); import benchmarks.mvir, benchmarks.autoencoders"
     )
     assert subprocess.run([sys.executable, "-c", program], cwd=CHECKOUT).returncode == 0
+
+
+@pytest.mark.parametrize(("umask", "mode"), [(0o002, 0o664), (0o077, 0o600)])
+def test_a_saved_state_is_as_open_to_colleagues_as_the_umask_says(tmp_path, umask, mode):
+    before = os.umask(umask)
+    try:
+        save_state(tmp_path / "state", {"values": np.arange(3)})
+    finally:
+        os.umask(before)
+    assert (tmp_path / "state").stat().st_mode & 0o777 == mode
+
+
+def test_a_units_threads_reach_the_mkl_inside_torch():
+    code = """
+import re, torch
+from pipeline.store.units import call
+threads = lambda: re.findall(r"(?:at::get_num|mkl_get_max)_threads\\(\\) : (\\d+)", torch.__config__.parallel_info())
+assert set(threads()) == {"1"} and set(call(threads, 2, False)) == {"2"} and set(threads()) == {"1"}
+"""
+    as_dask_starts_it = os.environ | {"MKL_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+    subprocess.run([sys.executable, "-c", code], cwd=CHECKOUT, env=as_dask_starts_it, check=True)

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from pipeline.datasets import limits
 from pipeline.errors import UserError, reason
+from pipeline.store.retries import retried
 
 TARS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 
@@ -19,7 +20,7 @@ def download(url: str, folder: Path) -> Path:
 
     target = folder / Path(urlsplit(url).path).name
     try:
-        pooch.HTTPDownloader(progressbar=True, timeout=30)(url, str(target), None)
+        retried(lambda: pooch.HTTPDownloader(progressbar=True, timeout=30)(url, str(target), None))
     except OSError as error:
         raise UserError(
             f"The download from {url} failed or was cut off ({reason(error)}). Try again, or fetch the "

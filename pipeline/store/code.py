@@ -30,8 +30,15 @@ BEHIND = {
     "sklearn": ("numpy", "scipy"),
     "gensim": ("numpy", "scipy"),
 }
-# These name things, show progress, report errors or fetch files. A cache outlives a change to them.
-NO_PART_OF_A_RESULT = {"pipeline.store.fingerprint", "pipeline.progress", "pipeline.errors", "pipeline.views.hub_cache"}
+# These name things, report, or fetch and hold a model's files. A cache outlives a change to them.
+NO_PART_OF_A_RESULT = {
+    "pipeline.store.fingerprint",
+    "pipeline.announcing",
+    "pipeline.errors",
+    "pipeline.progress",
+    "pipeline.views.hub_cache",
+    "pipeline.views.large_models",
+}
 # Stands for a module's statements that define no name, and that run whenever it is imported.
 ON_IMPORT = ""
 

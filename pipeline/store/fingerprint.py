@@ -11,7 +11,6 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from scipy import sparse
 
-from pipeline.device import Hardware
 from pipeline.store.code import LIBRARIES, ROOT, library_version, used_code
 
 T = TypeVar("T")
@@ -48,8 +47,6 @@ def _parts(value: Any) -> Iterator[Any]:
         yield f"{value!r};".encode()
     elif isinstance(value, Shared):
         yield value.digest.encode()
-    elif isinstance(value, Hardware):  # which card it is changes no result
-        yield from _parts([Hardware, value.kind, value.precision])
     elif sparse.issparse(value):
         yield from _parts([value.shape, value.data, value.indices, value.indptr])
     elif isinstance(value, dict):
@@ -61,7 +58,9 @@ def _parts(value: Any) -> Iterator[Any]:
     elif inspect.isfunction(value) or inspect.isclass(value):
         yield f"{value.__qualname__}{code_digest(value.__module__, value.__qualname__.split('.')[0])}".encode()
     elif dataclasses.is_dataclass(value):
-        yield from _parts([type(value), {name: item for name, item in vars(value).items() if name[0] != "_"}])
+        # A dataclass counts by its public fields, unless it says what of it can change a result.
+        public = {name: item for name, item in vars(value).items() if not name.startswith("_")}
+        yield from _parts([type(value), getattr(value, "result_depends_on", public)])
     else:
         raise TypeError(f"A unit cannot take a {type(value).__name__}: it has no fingerprint.")
 

@@ -24,10 +24,14 @@ def save_state(path: Path, state: Any) -> None:
     # One entry, because safetensors writes several in a random order and the file's hash would vary.
     header = {"state": _checksum(outline, arrays) + outline}
     with replacing(path) as draft:
+        # safetensors makes a file that only its owner can read, whatever the umask says.
+        draft.touch()
+        usual_mode = draft.stat().st_mode
         try:
             save_file(arrays, draft, header)
         except SafetensorError as error:
             raise OSError(f"Cannot write {path}: {error}") from None
+        draft.chmod(usual_mode)
 
 
 def load_state(path: Path) -> Any:

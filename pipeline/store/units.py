@@ -1,7 +1,8 @@
 """Units of work, and the cache that lets a killed run resume."""
 
-from collections.abc import Callable
-from contextlib import nullcontext
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from pipeline.errors import reason
+from pipeline.errors import UserError, reason
 from pipeline.store.claims import claim
 from pipeline.store.fingerprint import Shared, fingerprint
 from pipeline.store.memory import reusing_memory
@@ -41,12 +42,28 @@ class Failure:
 def call(function: Callable[..., Any], threads: int, tolerant: bool, /, **arguments: Any) -> Any:
     """Runs a unit, here or on a worker. `threads` is 0 to leave the libraries' own setting."""
     try:
-        with reusing_memory(), threadpool_limits(threads) if threads else nullcontext():
+        with reusing_memory(), _limited_to(threads) if threads else nullcontext():
             return function(**arguments)
     except Exception as error:
-        if not tolerant:
-            raise
-        return Failure(reason(error))
+        if tolerant:
+            return Failure(reason(error))
+        if type(error).__name__ == "OutOfMemoryError":  # torch's, which a unit may never have imported
+            raise UserError(
+                f"The GPU ran out of memory in {function.__name__}. Lower the batch size or the model's size, or "
+                "set compute.device to cpu. Finished work is kept."
+            ) from None
+        raise
+
+
+@contextmanager
+def _limited_to(threads: int) -> Iterator[None]:
+    with ExitStack() as limits:
+        # torch's MKL is linked in, out of threadpoolctl's reach, and Dask starts a worker with it set to one thread.
+        if (torch := sys.modules.get("torch")) and (before := torch.get_num_threads()) != threads:
+            torch.set_num_threads(threads)
+            limits.callback(torch.set_num_threads, before)
+        limits.enter_context(threadpool_limits(threads))
+        yield
 
 
 @dataclass

@@ -2,12 +2,15 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from pipeline.store.atomic import write_text
+from pipeline.store.retries import retried
 
 CONFIG = "config.json"
 # Vocabularies and settings, with those that sentence-transformers keeps in numbered folders.
@@ -41,7 +44,7 @@ def commit_of(model: str) -> str:
     elif re.fullmatch("[0-9a-f]{7,}", revision) and (cached := next(repository.glob(f"snapshots/{revision}*"), None)):
         commit = cached.name
     else:
-        commit = get_hf_file_metadata(hf_hub_url(name, CONFIG, revision=revision)).commit_hash
+        commit = _ask(partial(get_hf_file_metadata, hf_hub_url(name, CONFIG, revision=revision))).commit_hash
     snapshot(name, commit, weights=False)
     with suppress(OSError):  # a cache that is shared may be read-only
         write_text(ours, commit)
@@ -56,12 +59,20 @@ def snapshot(model: str, commit: str, *, weights: bool, needs: Sequence[str] = (
     folder = _repository(name) / "snapshots" / commit
     if _suffices(folder, weights, needs):
         return folder
-    files = list_repo_files(name, revision=commit)
+    files = _ask(partial(list_repo_files, name, revision=commit))
     # The configuration comes last, so that a download that was cut short does not pass for a whole one.
     wanted = [*(file for file in files if SMALL_FILE.fullmatch(file) and file != CONFIG), CONFIG]
     for file in wanted + (_weight_files(files) if weights else []):
-        hf_hub_download(name, file, revision=commit)
+        _ask(partial(hf_hub_download, name, file, revision=commit))
     return folder
+
+
+def _ask(request: Callable[[], Any]) -> Any:
+    from huggingface_hub import constants
+
+    if constants.HF_HUB_OFFLINE:
+        raise FileNotFoundError("the cache lacks it or a part of it, and HF_HUB_OFFLINE is set")
+    return retried(request)
 
 
 def _repository(name: str) -> Path:

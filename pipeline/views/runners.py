@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.device import Hardware, detect
+from pipeline.announcing import announce
+from pipeline.device import Hardware, choose
 from pipeline.matrices import Ragged
 from pipeline.store.fingerprint import file_digest, fingerprint
 from pipeline.views.backbone import Backbone
@@ -31,7 +32,9 @@ class DirectRunner:
 
     @cached_property
     def hardware(self) -> Hardware:
-        return detect(self.device, self.precision)
+        hardware, choice = choose(self.device, self.precision)
+        announce(choice)
+        return hardware
 
     def __call__(self, backbone: Backbone, inputs: Sequence[Any]) -> tuple[Ragged, np.ndarray]:
         contents = tuple(map(content, inputs))
