@@ -39,7 +39,9 @@ def _entries(source: str, words: list[str]) -> Iterator[tuple[str, Any]]:
     if is_model_name(source):
         from gensim import downloader
 
-        path = Path(downloader.load(source, return_path=True))
+        # gensim asks its server for a file's name even when it has the file.
+        cached = next(Path(downloader.BASE_DIR, source).glob(f"{source}*"), None)
+        path = cached or Path(downloader.load(source, return_path=True))
     with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
         first, second = file.readline(100_000), file.read(2000)
         has_header = len(first.split()) == 2
