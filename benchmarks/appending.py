@@ -18,4 +18,6 @@ def run(items: pl.DataFrame) -> Iterator[Row]:
             veriview("add", "mine", file, "--text", "text", "--label", "label", *flags)
             stage("prepare", "mine")
             seconds.append(sum(stage("view", "mine", view).seconds for view in VIEWS))
-    yield compared("Backbone views after adding 1% to LIAR", seconds[1], seconds[0], 10)
+    yield compared(
+        "Backbone views after adding 1% to LIAR", seconds[1], seconds[0], 10, "less work: only the new rows are read"
+    )

@@ -1,4 +1,7 @@
-"""The seven classifiers on jointAAE's latents, against scikit-learn with the authors' settings. One thread each."""
+"""The seven classifiers on jointAAE's latents, against scikit-learn with the authors' settings. One thread each.
+
+Most of the ratio comes from smaller models, such as fewer trees, and not from quicker code.
+"""
 
 import warnings
 from collections.abc import Iterator
@@ -41,7 +44,7 @@ def validation_accuracy(model: Any, latents: dict[str, np.ndarray], labels: dict
 def _row(work: str, ours: np.ndarray, peer: np.ndarray, target: float | None) -> Row:
     """Each side has a row of (seconds, accuracy) for each cell."""
     accuracy, theirs = ours[:, 1].mean(), peer[:, 1].mean()
-    note = f"mean validation accuracy {accuracy:.3f} against {theirs:.3f}"
+    note = f"less work: smaller models; mean validation accuracy {accuracy:.3f} against {theirs:.3f}"
     return compared(work, ours[:, 0].sum(), peer[:, 0].sum(), target, note, accuracy >= theirs)
 
 

@@ -11,6 +11,7 @@ from benchmarks.timing import Row, compared
 from pipeline.config import Params
 
 AUTHORS_EPOCHS = 100
+LESS_WORK = "less work: fewer epochs and smaller classifiers; the peer is projected, for one target; ours has both"
 
 
 def _projected(known: dict[int, float], latents: list[int]) -> float:
@@ -29,4 +30,4 @@ def run(params: Params, results: dict[str, Any]) -> Iterator[Row]:
         * _projected({size: peer[autoencoders.work_name(name, size)] for size in autoencoders.TARGETS}, latents)
         for name in params.autoencoders
     )
-    yield compared("The 294 cells on LIAR", ours, total, 100, "the peer is projected, for one target; ours has both")
+    yield compared("The 294 cells on LIAR", ours, total, None, LESS_WORK)

@@ -6,6 +6,7 @@ paper says; docs/models.md lists those places.
 
 import sys
 import tempfile
+from collections.abc import Iterator
 from contextlib import chdir
 from typing import Any
 from unittest.mock import patch
@@ -32,22 +33,33 @@ def noise(like: Tensor) -> Tensor:
     return torch.randn(like.shape, generator=torch.Generator().manual_seed(0))
 
 
-def copy_weights(network: Network, peer: Any) -> None:
-    def give(layer: Any, weight: Tensor, bias: Tensor) -> None:
-        layer.weight.data, layer.bias.data = weight.detach().clone(), bias.detach().clone()
+def shared_weights(network: Network, peer: Any) -> Iterator[tuple[Tensor, Tensor]]:
+    """A view of each of our weights, and the peer's weight that has its job."""
+
+    def of_layer(layer: Any, weight: Tensor, bias: Tensor) -> list[tuple[Tensor, Tensor]]:
+        return [(weight, layer.weight), (bias, layer.bias)]
 
     for ours, theirs in zip(network.encoders.values(), peer.encoders, strict=True):
-        give(getattr(theirs, "enc_mean_layer", None) or theirs.encoder_layers[0], ours.mean.weight.T, ours.mean.bias)
+        mean = getattr(theirs, "enc_mean_layer", None) or theirs.encoder_layers[0]
+        yield from of_layer(mean, ours.mean.weight.T, ours.mean.bias)
         if ours.log_variance is not None:
-            give(theirs.enc_logvar_layer, ours.log_variance.weight.T, ours.log_variance.bias)
+            yield from of_layer(theirs.enc_logvar_layer, ours.log_variance.weight.T, ours.log_variance.bias)
     for decoder, theirs in zip(network.decoders.values(), peer.decoders, strict=True):
-        give(getattr(theirs, "dec_mean_layer", None) or theirs.decoder_layers[0], decoder.weight, decoder.bias)
+        mean = getattr(theirs, "dec_mean_layer", None) or theirs.decoder_layers[0]
+        yield from of_layer(mean, decoder.weight, decoder.bias)
         if decoder.log_variance is not None:
-            decoder.log_variance.data += noise(decoder.log_variance) / 2
-            theirs.logvar_out.data = decoder.log_variance.detach()[None].clone()
+            yield decoder.log_variance[None], theirs.logvar_out
     if network.critic is not None:
         weight, bias = network.critic.parameters()
-        give(peer.discriminator.linear_layers[0], weight.T, bias)
+        yield from of_layer(peer.discriminator.linear_layers[0], weight.T, bias)
+
+
+def copy_weights(network: Network, peer: Any) -> None:
+    for decoder in network.decoders.values():
+        if decoder.log_variance is not None:
+            decoder.log_variance.data += noise(decoder.log_variance) / 2
+    for ours, theirs in shared_weights(network, peer):
+        theirs.data = ours.detach().clone()
 
 
 def peer_losses(name: str, peer: Any, views: list[Tensor]) -> dict[str, Tensor]:

@@ -1,5 +1,12 @@
 """The settings at which Veriview's autoencoders do the work that multiviewae's do by default."""
 
+import torch
+
+from pipeline.autoencoders.autoencoder import Autoencoder, Views
+from pipeline.autoencoders.batches import make_batch, moved
+from pipeline.autoencoders.layers import Network
+from pipeline.autoencoders.training import Step, seeded_noise
+
 RECIPE = {
     "hidden": [],
     "start": "random",
@@ -16,3 +23,11 @@ RECIPE = {
     "max_subsets": 127,
     "seed": 0,
 }
+
+
+@torch.no_grad()
+def validation_objective(model: Autoencoder, network: Network, valid: Views) -> float:
+    """One judge for both sides' weights: what early stopping follows, with the same noise each time."""
+    device = str(next(network.parameters()).device)
+    terms = model.losses(network, moved(make_batch(valid), device), Step(seeded_noise(0, device)))
+    return float(terms.get("watched", terms["loss"]))

@@ -1,38 +1,55 @@
 """Commands as users run them, with their time and memory."""
 
+import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from unittest.mock import patch
 
+import polars as pl
 import psutil
 
 from pipeline import config
 from pipeline.cli import workspace
 
+Result = TypeVar("Result")
+
 
 class Cost(NamedTuple):
     seconds: float
-    gigabytes: float
+    cpu_seconds: float
+    gigabytes: float = 0
+
+
+def measured(work: Callable[[], Result]) -> tuple[Cost, Result]:
+    """The CPU seconds are this process's, and those of the children that it has waited for."""
+    start, cpu = time.perf_counter(), sum(os.times()[:4])
+    result = work()
+    return Cost(time.perf_counter() - start, sum(os.times()[:4]) - cpu), result
 
 
 def _held(process: psutil.Popen, files: bool) -> int:
     """By the process and its workers. Without `files`, mapped files are left out: the system can drop them."""
     total = 0
     with suppress(psutil.Error):
-        for own in [process, *process.children(recursive=True)]:
-            memory = own.memory_info()
+        for member in [process, *process.children(recursive=True)]:
+            memory = member.memory_info()
             total += memory.rss - (0 if files else memory.shared)
     return total
 
 
 def python(*words: str | Path, files: bool = True) -> Cost:
-    start, most = time.perf_counter(), 0
+    cost, most = measured(lambda: _peak_bytes(words, files))
+    return cost._replace(gigabytes=most / 1e9)
+
+
+def _peak_bytes(words: tuple[str | Path, ...], files: bool) -> int:
+    most = 0
     with tempfile.TemporaryFile() as output:
         process = psutil.Popen([sys.executable, *words], stdout=output, stderr=subprocess.STDOUT)
         while process.poll() is None:
@@ -41,7 +58,7 @@ def python(*words: str | Path, files: bool = True) -> Cost:
         if process.returncode:
             output.seek(0)
             raise RuntimeError(f"{words} failed: {output.read().decode()[-3000:]}")
-    return Cost(time.perf_counter() - start, most / 1e9)
+    return most
 
 
 def stage(name: str, *words: str, files: bool = True) -> Cost:
@@ -50,6 +67,13 @@ def stage(name: str, *words: str, files: bool = True) -> Cost:
 
 def veriview(*words: str | Path) -> Cost:
     return python("-m", "pipeline", *words)
+
+
+def add_table(table: pl.DataFrame) -> Cost:
+    """As the dataset `mine`. Its columns are text, label and perhaps image, with whole paths."""
+    table.write_csv("../table.csv")
+    flags = [word for name in table.columns for word in (f"--{name}", name)]
+    return veriview("add", "mine", "../table.csv", *flags, "--no-fake", *["--images", "/"] * ("image" in table))
 
 
 @contextmanager

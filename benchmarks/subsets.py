@@ -33,8 +33,8 @@ def run(study: Study) -> Iterator[Row]:
     with threadpool_limits(1):
         sides = [timed(shared), timed(lambda: latents(separate))]
         ours, theirs = (
-            np.mean([validation_accuracy(make_classifier("logistic"), own, labels) for own in found])
+            np.mean([validation_accuracy(make_classifier("logistic"), latent, labels) for latent in found])
             for _, found in sides
         )
-    note = f"mean validation accuracy {ours:.3f} against {theirs:.3f}"
+    note = f"less work: the subsets share their start; mean validation accuracy {ours:.3f} against {theirs:.3f}"
     yield compared(f"Autoencoders of {len(subsets)} subsets", sides[0][0], sides[1][0], 3, note)

@@ -1,11 +1,11 @@
-"""Every command and stage on a table and on a tenth of it, to find what grows faster than the rows."""
+"""Every command and stage on some input and on a tenth of it, to find what grows faster than the input."""
 
-from collections.abc import Iterator
-from pathlib import Path
+import random
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from benchmarks.processes import Cost, new_workspace, python, stage, veriview
+from benchmarks.processes import Cost, add_table, new_workspace, python, stage, veriview
 from benchmarks.timing import Row
 
 SMALL_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -17,10 +17,11 @@ PARAMS = {
     "grid": {"latents": [70, 350]},
     "subsets": {"limit": 6},
 }
+INPUTS = [("input", kind) for kind in ("tokens", "regions", "pairs")]
 STAGES = [
     ("prepare",),
     *(("view", name) for name in VIEWS),
-    *(("input", kind) for kind in ("tokens", "regions", "pairs")),
+    *INPUTS,
     *(("reference", name) for name in ("baselines", "single_views", "references")),
     ("grid", "jointAAE"),
     ("grid", "mVAE"),
@@ -28,17 +29,35 @@ STAGES = [
     ("detector",),
     ("analyse",),
 ]
+# Those that read the texts themselves.
+TEXT_STAGES = [("prepare",), *(("view", name) for name in VIEWS), *INPUTS, ("reference", "baselines"), ("detector",)]
+IMAGE_PARAMS = {"text_views": ["tfidf"], "mvir": {"epochs": 2}}
+IMAGE_STAGES = [
+    ("prepare",),
+    ("view", "tfidf"),
+    *INPUTS,
+    ("probe",),
+    ("mvir", "main"),
+    ("detector",),
+]
+LONG_TEXTS, LONG_CHARACTERS = 500, 20_000
 MODEL, SCORED = "models/mine/label", 100_000
 IN_PYTHON = f"import polars, pipeline; pipeline.Detector.load('{MODEL}').predict(polars.read_csv('../new.csv'))"
 MOST_GROWTH = 12
 
 
-def _costs(table: pl.DataFrame) -> dict[str, Cost]:
-    table.write_csv("../table.csv")
-    costs = {"add": veriview("add", "mine", "../table.csv", "--text", "text", "--label", "label")}
-    for name, *words in STAGES:
-        costs[" ".join([name, *words])] = stage(name, "mine", *words)
-    return {name: cost for name, cost in costs.items() if not name.startswith("input")} | {"report": stage("report")}
+def _costs(table: pl.DataFrame, stages: Sequence[tuple[str, ...]]) -> dict[str, Cost]:
+    """Stages that have nothing to do are run, since later ones read their outputs, but are not listed."""
+    costs = {"add": add_table(table)}
+    for name, *words in stages:
+        cost = stage(name, "mine", *words)
+        if name != "input" or "image" in table:
+            costs[" ".join([name, *words])] = cost
+    return costs
+
+
+def _predicting_table() -> Cost:
+    return veriview("predict", MODEL, "../table.csv", "--images", "/", "-o", "../out.csv")
 
 
 def _predicting(texts: pl.DataFrame, count: int) -> dict[str, Cost]:
@@ -49,19 +68,49 @@ def _predicting(texts: pl.DataFrame, count: int) -> dict[str, Cost]:
     return {"predict": command, "predict in Python": python("-c", IN_PYTHON)}
 
 
-def _rows(small: dict[str, Cost], large: dict[str, Cost], sizes: str) -> Iterator[Row]:
+def _rows(small: dict[str, Cost], large: dict[str, Cost], grown: str, size: int) -> Iterator[Row]:
     for name, cost in large.items():
-        note = f"{small[name].seconds:.1f} s and {cost.seconds:.1f} s for {sizes} rows; {cost.gigabytes:.1f} GB"
-        yield Row(f"{MOST_GROWTH} over the growth of {name}", MOST_GROWTH * small[name].seconds / cost.seconds, 1, note)
+        note = (
+            f"{small[name].seconds:.1f} s and {cost.seconds:.1f} s for {size // 10:,} and {size:,}; "
+            f"CPU {small[name].cpu_seconds:.1f} s and {cost.cpu_seconds:.1f} s; {cost.gigabytes:.1f} GB"
+        )
+        ratio = MOST_GROWTH * small[name].seconds / cost.seconds
+        yield Row(f"{MOST_GROWTH} over the growth of {name} with the {grown}", ratio, 1, note)
 
 
-def run(file: Path) -> Iterator[Row]:
-    table = pl.read_csv(file, columns=["text", "label"], infer_schema=False).drop_nulls()
+def rows(table: pl.DataFrame) -> Iterator[Row]:
     with new_workspace(**PARAMS):
-        small = _costs(table.sample(fraction=0.1, seed=0))
+        small = _costs(table.sample(fraction=0.1, seed=0), STAGES)
     with new_workspace(**PARAMS):
-        yield from _rows(small, _costs(table), f"{len(table) // 10:,} and {len(table):,}")
+        yield from _rows(small, _costs(table, STAGES), "rows", len(table))
         one, *many = (_predicting(table, count) for count in (1, SCORED // 10, SCORED))
-    yield from _rows(many[0], many[1], f"{SCORED // 10:,} and {SCORED:,}")
+    yield from _rows(many[0], many[1], "rows", SCORED)
     for name, cost in one.items():
         yield Row(f"Cold starts a minute of {name}", 60 / cost.seconds, None, f"{cost.seconds:.1f} s for one row")
+
+
+def _long_texts(table: pl.DataFrame, characters: int) -> pl.DataFrame:
+    """Each is made of short ones that have its label."""
+    draw, by_label = random.Random(0), dict(table.group_by("label").agg("text").rows())
+    count = 2 * characters * len(table) // table["text"].str.len_chars().sum()
+    labels = table["label"].sample(LONG_TEXTS, with_replacement=True, seed=0)
+    texts = [" ".join(draw.choices(by_label[label], k=int(count) + 1))[:characters] for label in labels]
+    return pl.DataFrame({"text": texts, "label": labels})
+
+
+def long_texts(table: pl.DataFrame) -> Iterator[Row]:
+    costs = []
+    for characters in (LONG_CHARACTERS // 10, LONG_CHARACTERS):
+        with new_workspace(**PARAMS):
+            costs.append(_costs(_long_texts(table, characters), TEXT_STAGES) | {"predict": _predicting_table()})
+    yield from _rows(costs[0], costs[1], "characters", LONG_CHARACTERS)
+
+
+def images(posts: pl.DataFrame) -> Iterator[Row]:
+    costs = []
+    for fraction in (0.1, 1):
+        with new_workspace(**IMAGE_PARAMS):
+            costs.append(
+                _costs(posts.sample(fraction=fraction, seed=0), IMAGE_STAGES) | {"predict": _predicting_table()}
+            )
+    yield from _rows(costs[0], costs[1], "images", len(posts))
