@@ -20,10 +20,10 @@ install: .venv/installed
 	.venv/bin/pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-# docs/performance.md explains WORKSPACE, TABLE and PARTS.
-bench: install .venv-peer/installed
-	.venv/bin/python -m benchmarks.run "$(or $(WORKSPACE),$(error Give WORKSPACE=a workspace that has LIAR and FA-KES))" $(PARTS) \
-		$(if $(TABLE),--table "$(TABLE)")
+# docs/performance.md explains WORKSPACE, PARTS, TABLE, POSTS and ITEMS.
+bench: install $(if $(filter autoencoders objective,$(or $(PARTS),objective)),.venv-peer/installed)
+	.venv/bin/python -m benchmarks.run "$(or $(WORKSPACE),$(error Give WORKSPACE=a workspace where dvc repro has run))" $(PARTS) \
+		$(if $(TABLE),--table "$(TABLE)") $(if $(POSTS),--posts "$(POSTS)") $(if $(ITEMS),--items $(ITEMS))
 
 peer-check: .venv-peer/installed
 	.venv-peer/bin/python -m benchmarks.peer_losses

@@ -90,7 +90,8 @@ class Stacked:
         return np.hstack(self.blocks)
 
     def chunks(self, size: int = 1024) -> Iterator["Stacked"]:
-        return (self[start : start + size] for start in range(0, len(self), size))
+        # Slicing copies a sparse block, even the whole of one.
+        return (self[start : start + size] if len(self) > size else self for start in range(0, len(self), size))
 
 
 @dataclass

@@ -6,7 +6,7 @@ import polars as pl
 
 from pipeline import layout
 from pipeline.config import Params
-from pipeline.store.features import skip_features
+from pipeline.store.manifests import skip_features
 from stages.harness import run
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from pipeline import layout
 from pipeline.config import Params
-from pipeline.store.features import load_manifest
+from pipeline.store.manifests import load_manifest
 from pipeline.store.skips import skip
 from stages.harness import run
 

@@ -22,7 +22,7 @@ from pipeline.items.images import decode
 from pipeline.mvir.model import MViR
 from pipeline.mvir.posts import Batcher, Posts
 from pipeline.mvir.tops import Tops
-from pipeline.store.features import load_manifest
+from pipeline.store.manifests import load_manifest
 from pipeline.views.pretrained import Tokens
 from pipeline.views.pretrained_images import Captions, Regions
 from pipeline.views.runners import DirectRunner

@@ -12,7 +12,8 @@ from pipeline.detector.style import without_style
 from pipeline.device import Hardware
 from pipeline.fitted import State
 from pipeline.items.items import Items
-from pipeline.store.features import load_features, load_manifest
+from pipeline.store.features import load_features
+from pipeline.store.manifests import load_manifest
 from pipeline.store.state import load_state
 from pipeline.studies.results import Results, choose, results_folder
 from pipeline.studies.study import Study

@@ -9,7 +9,8 @@ from pipeline.report.analysis import MVIR_STAGES, Analysis
 from pipeline.report.document import Block, Bullets, Table
 from pipeline.report.formatting import backbones, listed
 from pipeline.report.published import AUTOENCODER_SETTINGS, MVIR_SETTINGS, MVIR_TEXT, SUBSET_SETTINGS
-from pipeline.store.features import FITTED, load_manifest
+from pipeline.store.features import FITTED
+from pipeline.store.manifests import load_manifest
 from pipeline.store.state import load_state
 
 ADVERSARIAL, WARMED_UP = {"jointAAE", "wAAE"}, {"mVAE", "me_mVAE"}

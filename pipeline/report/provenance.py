@@ -9,7 +9,7 @@ from pipeline.report import departures
 from pipeline.report.analysis import Analysis
 from pipeline.report.document import Paragraph, Part, Section, Table
 from pipeline.report.formatting import listed, shortened
-from pipeline.store.features import load_manifest
+from pipeline.store.manifests import load_manifest
 from pipeline.studies.results import Results
 
 SPLITS = {"official": "as given", "date": "by date", "generated": "drawn, with each story in one split"}

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.matrices import Matrix, Ragged, RegionSet
-from pipeline.store.atomic import fresh_folder, read_json, write_json
+from pipeline.store.atomic import fresh_folder, write_json
+from pipeline.store.manifests import MANIFEST, load_manifest
 
-MANIFEST = "manifest.json"
 FITTED = "view.safetensors"
 
 
@@ -37,14 +37,6 @@ def save_features(folder: Path, features: Matrix | Ragged | RegionSet, facts: di
         np.save(folder / f"{name}.npy", array)
     shape = getattr(features, "shape", arrays["values"].shape)
     write_json(folder / MANIFEST, facts | {"format": form, "shape": shape, "dtype": str(arrays["values"].dtype)})
-
-
-def skip_features(folder: Path, why: str) -> None:
-    write_json(fresh_folder(folder) / MANIFEST, {"skipped": why})
-
-
-def load_manifest(folder: Path) -> dict[str, Any]:
-    return read_json(folder / MANIFEST)
 
 
 def load_features(folder: Path) -> Any:

@@ -2,7 +2,7 @@
 
 from pipeline import layout
 from pipeline.store.atomic import fresh_folder, write_json
-from pipeline.store.features import load_manifest
+from pipeline.store.manifests import load_manifest
 
 SKIPPED = "skipped.json"
 
