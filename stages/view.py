@@ -13,7 +13,9 @@ from stages.harness import run
 def main(params: Params, name: str, view_name: str) -> None:
     dataset = Dataset.load(name)
     view = make_view(view_name, params.view_settings[view_name], dataset.source.language)
-    tokens = tokens_to_tune(params, dataset.source.language) if view_name == params.tuning.view else None
+    # With ignore_style, the detector tunes on other texts than these.
+    is_tuned = view_name == params.tuning.view and not params.detector.ignore_style
+    tokens = tokens_to_tune(params, dataset.source.language) if is_tuned else None
     build_view(view, dataset, layout.view_folder(name, view_name), Executor(params.compute), later=tokens)
 
 

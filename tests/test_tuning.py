@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from test_public_layouts import liar
 from tiny_models import tiny_text_model
 from workspaces import PLAIN, Workspace, posts, write_csv
 
@@ -140,6 +141,24 @@ def test_folds_keep_stories_whole_and_resume_and_predicting_takes_one_pass(train
         tokens.transform(texts).values, store.features[TUNED_LAYERS].take(range(9)).values, atol=4e-3
     )
     assert counts == [9]
+
+
+def test_targets_share_the_tokens_of_the_texts_as_the_detector_reads_them(workspace, model, tmp_path, monkeypatch):
+    train = liar(tmp_path / "liar") / "train.tsv"
+    # One class is left with two items to learn from, fewer than there are folds.
+    for file in (train, train.with_name("valid.tsv")):
+        file.write_text(file.read_text().replace("pants-fire", "false"))
+    train.write_text(train.read_text().replace("\tfalse\t", "\tpants-fire\t", 2))
+    workspace.veriview("add", "liar", train.parent)
+    workspace.set(TUNING | {"view_settings.roberta.model": model, "tuning.epochs": 1, "detector.ignore_style": True})
+    workspace.features("liar")
+    counts, store = passes(monkeypatch), FeatureStore(Study.open(workspace.params, "liar"))
+    for target, classes in (("label", 2), ("label6", 6)):
+        builder = Builder(store, target)
+        member = builder.candidates.fitted("tuned", builder.folds)
+        logs = member.learner.log_probabilities(member.represent(store.features, np.arange(180)), classes)
+        assert logs.shape == (180, classes) and np.allclose(np.exp(logs).sum(axis=1), 1)
+    assert np.bincount(builder.folds.labels).min() == 2 and counts == [180]
 
 
 def fitted_on(model, labels, **settings):

@@ -183,7 +183,7 @@ def test_running_out_of_gpu_memory_halves_the_batch():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 def test_a_gpu_gives_nearly_the_same_vectors():
     backbone = LanguageModel(model=SMALL_TEXT_MODEL).fit(TEXTS).backbone
-    cpu, gpu = (backbone.encode(TEXTS, own)[0].values for own in (Hardware(), Hardware("cuda", "bfloat16")))
+    cpu, gpu = (backbone.encode(TEXTS, hardware)[0].values for hardware in (Hardware(), Hardware("cuda", "bfloat16")))
     assert torch.cosine_similarity(torch.tensor(cpu), torch.tensor(gpu)).min() > 0.995
 
 

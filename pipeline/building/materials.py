@@ -17,6 +17,7 @@ from pipeline.store.manifests import load_manifest
 from pipeline.store.state import load_state
 from pipeline.studies.results import Results, choose, results_folder
 from pipeline.studies.study import Study
+from pipeline.tuning.plan import tokens_to_tune
 from pipeline.views.cached_runner import CachedRunner
 from pipeline.views.filling import load_view
 from pipeline.views.kinds import INPUT_KINDS
@@ -43,6 +44,10 @@ class FeatureStore:
         for name, kind in zip((names.TOKENS, names.REGIONS, names.PAIRS), INPUT_KINDS, strict=True):
             if "skipped" not in load_manifest(folder := layout.FEATURES / dataset.name / kind):
                 self.views[name], self.features[name] = load_view(folder), load_features(folder)
+        if ignore_style and (tokens := tokens_to_tune(self.study.params, dataset.source.language)):
+            pooled = self.views[self.study.params.tuning.view]
+            assert isinstance(pooled, Pretrained)
+            pooled.share_pass([tokens.fit([])])
         # The stored views stay as they were fitted, since the autoencoders were fitted on their columns.
         for name, view in self.views.items():
             if ignore_style and view.column in ("text", "post"):
