@@ -82,6 +82,10 @@ def test_falcon_vgg19_and_mvir_ran(reproduced):
     assert {"probe", "mvir", "grid", "detector"} < reproduced.json("metrics/summary.json")["weibo"]["label"].keys()
     page = (reproduced.root / "metrics/report.html").read_text()
     assert "EANN (quoted)" in page and "MViR (measured here)" in page
+    assert (
+        "What did MViR look at?" in page and page.count("<figcaption>View 8<") == page.count("<figcaption>View 1<") > 0
+    )
+    assert "Departures from the MViR paper" in page and "pushes the views apart" not in page
     assert pl.read_csv(reproduced.root / "metrics/weibo/grid.csv")["error"].is_null().all()
 
 

@@ -13,7 +13,11 @@ from scipy import stats
 from sklearn.metrics import accuracy_score, f1_score
 from workspaces import FILLER, PLAIN, Workspace, posts, write_csv
 
+from pipeline import Detector
 from pipeline.items.dataset import Dataset
+from pipeline.report.analysis import Analysis, stage_results
+from pipeline.report.departures import from_autoencoder_paper, from_mvir_paper
+from pipeline.report.document import Chapter
 from pipeline.studies.results import SCORES, over_seeds
 from pipeline.studies.verdicts import detector_verdict
 
@@ -29,8 +33,11 @@ def remembered(tmp_path_factory):
     known = [(f"private-{item}", *story) for item, story in enumerate(stories[:200])]
     test = [(f"private-t{item}", *story) for item, story in enumerate(stories[140:])]
     workspace = Workspace.new(folder / "ws")
-    files = write_csv(folder / "known.csv", known, HEADER), write_csv(folder / "held.csv", test, HEADER)
-    workspace.add("mine", files[0], "--test", files[1], "--id", "id")
+    files = [
+        write_csv(folder / name, [(*row, f"desk {item % 2}") for item, row in enumerate(rows)], (*HEADER, "desk"))
+        for name, rows in (("known.csv", known), ("held.csv", test))
+    ]
+    workspace.add("mine", files[0], "--test", files[1], "--id", "id", "--slice", "desk")
     workspace.set(PLAIN | {"seeds": [0, 1]})
     workspace.train("mine")
     workspace.report("mine")
@@ -80,6 +87,58 @@ def test_no_spread_is_shown_where_seeds_changed_nothing(remembered):
     runs = [("steady", 0.1), ("steady", 0.1), ("steady", 0.1), ("moving", 0.5), ("moving", 0.6), ("moving", 0.7)]
     table = pl.DataFrame([{"target": "", "cell": cell, "error": None} | dict.fromkeys(SCORES, at) for cell, at in runs])
     assert over_seeds(table)["test_accuracy_sd"].to_list() == [None, pytest.approx(0.1)]
+
+
+def test_the_page_leads_with_the_detector_and_a_study_that_was_not_run_has_no_heading(remembered):
+    headings = re.findall(r"<h[23]>([^<]+)", (remembered.root / "metrics/report.html").read_text())
+    first = ["mine: the detector", "Its mistakes", "Labels to check", "Slices", "Robustness"]
+    assert headings[:7] == [*first, "Would more labels help?", "Its limits"]
+    assert "Do the views together do better than any one alone?" in headings
+    assert [title for title in headings if re.search("MViR|views needed|Across", title)] == []
+
+
+def test_a_mistake_has_its_items_id_and_the_probability_that_predict_gives(remembered):
+    chapter = Chapter.load(remembered.root / "data/results/mine/analysis/chapter.json")
+    table = next(table for table in chapter.detectors[0].tables() if table.name == "mistakes")
+    shown = pl.DataFrame(table.rows, table.header, orient="row")
+    items = pl.read_csv(remembered.root.parent / "held.csv")
+    scored = items.hstack(
+        Detector.load(remembered.root / "models/mine/label").predict(items).select("prediction", "probability")
+    )
+    wrong = scored.filter(pl.col("prediction") != pl.col("label"))
+    both = shown.join(
+        wrong, left_on=["Id", "Text", "Label", "Predicted"], right_on=["id", "text", "label", "prediction"]
+    )
+    assert len(both) == len(shown) == 20 and set(both["Predicted"]) == {"fake", "real"}
+    assert both["Probability of fake"].cast(float).to_list() == pytest.approx(both["probability"].to_list(), abs=6e-4)
+    assert table.rows[0][0] in (remembered.root / "metrics/tables/mine-label-mistakes.tex").read_text()
+
+
+def test_every_table_is_in_latex_and_every_figure_in_a_pdf(remembered):
+    metrics = remembered.root / "metrics"
+    # The one more is the table of methods by datasets, which one dataset's page does without.
+    assert len(list(metrics.glob("tables/*.tex"))) == (metrics / "report.html").read_text().count("<table") + 1
+    pngs, pdfs = (sorted(metrics.glob(f"mine/{files}")) for files in ("figures/*.png", "vector/*.pdf"))
+    assert pngs and [file.stem for file in pngs] == [file.stem for file in pdfs]
+    assert not any(re.search(b"/Subtype /Image|/Type3|CreationDate", file.read_bytes()) for file in pdfs)
+
+
+def test_only_the_departures_in_effect_are_listed(remembered, monkeypatch):
+    def departures(autoencoders, **training):
+        params = remembered.params
+        results = stage_results("mine", params)
+        changes = {"autoencoders": autoencoders, "training": params.training.model_copy(update=training)}
+        analysis = Analysis(Dataset.load("mine"), params.model_copy(update=changes), results, "label")
+        sentences, settings = from_autoencoder_paper(analysis)
+        assert from_mvir_paper(analysis) == []
+        found = re.findall("sublinear|commonest words|drawn once|floor|principal components", " ".join(sentences.lines))
+        return set(found), {name: values for name, *values in settings.rows}
+
+    monkeypatch.chdir(remembered.root)
+    sentences, settings = departures(["jointAAE"], epochs=3)
+    assert sentences == {"sublinear", "drawn once"} and settings["training.epochs"] == ["3", "100"]
+    sentences, settings = departures(["mVAE"], start="random", epochs=100)
+    assert sentences == {"sublinear", "floor"} and "training.epochs" not in settings
 
 
 def test_neither_git_nor_the_card_gets_a_word_or_an_id(workspace, tmp_path):

@@ -20,7 +20,7 @@ PAIR = ("trained_on", "trained_target", "tested_on", "tested_target")
 
 def comparison_part(chapters: list[Chapter], transfer_file: Path) -> Part:
     sections = [Section("Every method on every dataset", [_methods(chapters)])]
-    if len(chapters) > 1 and transfer_file.exists():
+    if len(chapters) > 1:
         # Read whole for the types, and names as text, because a dataset may be called `true` or `nan`.
         transfer = pl.read_csv(transfer_file, infer_schema_length=None, schema_overrides=dict.fromkeys(PAIR, pl.String))
         blocks: list[Block] = [_transfer(transfer), _not_scored(transfer)]
