@@ -138,7 +138,7 @@ def test_the_report_says_where_training_changed_nothing(tmp_path, monkeypatch):
     stages |= grid("mVAE", (7, 0.04, 0.995), (21, 0.04, 0.9)) | grid("DVCCA", (7, 0.0, 0.4))
     nothing, no_gain, near_pca, moved = answers.training(analysis_of(stages))
     assert nothing.startswith("Training changed nothing in jointAAE.") and "start in DVCCA." in no_gain
-    assert "mVAE (at 7), but" in near_pca and "mVAE (at 21), and" in moved
+    assert "mVAE (latent 7), but" in near_pca and "mVAE (latent 21), and" in moved
 
 
 @pytest.mark.parametrize(("cells", "drawn"), [(2, False), (6, True)])

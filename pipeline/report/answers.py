@@ -112,8 +112,7 @@ def views_needed(analysis: Analysis) -> list[str]:
 
 def training(analysis: Analysis) -> list[str]:
     """What training did to each autoencoder, at every latent size."""
-    cells = analysis.cells("grid")
-    if "pca_overlap" not in cells.columns:
+    if (cells := analysis.cells("grid")).is_empty():
         return []
     models = cells.unique(["autoencoder", "latent"], maintain_order=True).drop_nulls("objective_gain")
     models = models.with_columns(
@@ -124,7 +123,7 @@ def training(analysis: Analysis) -> list[str]:
         names = []
         for (name,), alike in models.filter(improved=improved, left=left).group_by("autoencoder", maintain_order=True):
             at_every_size = len(alike) == len(models.filter(autoencoder=name))
-            names.append(str(name) if at_every_size else f"{name} (at {', '.join(map(str, alike['latent']))})")
+            names.append(str(name) if at_every_size else f"{name} (latent {', '.join(map(str, alike['latent']))})")
         if names:
             sentences.append(sentence.format(listed(names)))
     return sentences
@@ -134,12 +133,13 @@ def mvir(analysis: Analysis) -> list[str]:
     if ("mvir", "probe") not in analysis.claims:
         return []
     row = analysis.methods["mvir"].row
+    tuned_layers = row["tuned_layers"]
     sentences = [
         _verdict(analysis, ("mvir", "probe"), "Yes.", "No.", "Not shown."),
-        f"MViR, with {backbones(row.get('tuned_layers', 0))}, scores {_reaches(analysis, 'mvir')}.",
-        _against(analysis, "mvir", "probe", "the probe"),
+        f"MViR, with {backbones(tuned_layers)}, scores {_reaches(analysis, 'mvir')}.",
+        _against(analysis, "mvir", "probe", "the probe on frozen backbones" if tuned_layers else "the probe"),
     ]
-    if (overlap := row.get("view_overlap")) is not None:
+    if (overlap := row["view_overlap"]) is not None:
         meaning = "they are near copies of one another" if overlap >= SAME_VIEWS else "1 would make them copies"
         sentences.append(f"Its {row['views']} views have an overlap of {overlap:.2f}: {meaning}.")
     return sentences

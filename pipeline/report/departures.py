@@ -58,7 +58,7 @@ class AutoencoderStudies:
 
     def views(self) -> Departures:
         """From the fitted views, which hold their defaults too, and what they learned."""
-        tf_idf, capped, own_vectors, natural, layered, cut = [], [], [], [], [], []
+        tf_idf, capped, learned_vectors, natural, layered, cut = [], [], [], [], [], []
         for name in self.params.text_views:
             folder = layout.view_folder(self.analysis.dataset.name, name)
             view = load_state(folder / FITTED)
@@ -68,10 +68,10 @@ class AutoencoderStudies:
             if "max_words" in settings and len(learned["words_"]) == settings["max_words"]:
                 capped.append(f"{settings['max_words']:,} in {name}")
             if view["kind"] in WORD_VECTORS and not settings["pretrained"]:
-                own_vectors.append(name)
+                learned_vectors.append(name)
             if view["kind"] == "language_model":
                 natural += [] if settings["cleaned"] else [name]
-                layers = settings.get("layers") or learned.get("model_settings_", {}).get("pooled_layers", 1)
+                layers = settings["layers"] or learned["model_settings_"]["pooled_layers"]
                 layered += [f"{layers} in {name}"] if layers > 1 else []
                 items_cut = load_manifest(folder)["items_cut"]
                 cut += [f"{items_cut:,} in {name}"] if items_cut else []
@@ -79,8 +79,8 @@ class AutoencoderStudies:
             "Words are counted in the training split, not the whole corpus, to drop those seen only once.": True,
             f"TF-IDF is sublinear: a word's count n weighs 1 + log n ({listed(tf_idf)}).": tf_idf,
             f"Only the commonest words are kept: {listed(capped)}. The paper states no cap.": capped,
-            f"Word vectors are learned from the training split ({listed(own_vectors)}). The paper does not say "
-            "where its come from.": own_vectors,
+            f"Word vectors are learned from the training split ({listed(learned_vectors)}). The paper does not say "
+            "whether it used pretrained ones.": learned_vectors,
             f"Language models read natural text, not cleaned text ({listed(natural)}).": natural,
             f"Language models pool several layers, not the last alone: {listed(layered)}.": layered,
             f"Texts longer than max_tokens were cut: {listed(cut)}.": cut,
@@ -164,7 +164,7 @@ def from_autoencoder_paper(analysis: Analysis) -> list[Block]:
 
 def from_mvir_paper(analysis: Analysis) -> list[Block]:
     tuned = {
-        stage: table.row(0, named=True).get("tuned_layers", 0)
+        stage: table["tuned_layers"][0]
         for stage in MVIR_STAGES
         if not (table := analysis.results[stage].table).is_empty()
     }
@@ -197,5 +197,5 @@ def from_mvir_paper(analysis: Analysis) -> list[Block]:
     tokens = load_state(layout.FEATURES / dataset.name / "tokens" / FITTED)
     if text := MVIR_TEXT.get(dataset.source.language):
         values["tokens.model"] = (tokens["learned"]["model_"], text.model)
-        values["tokens.max_tokens"] = (tokens["settings"]["max_tokens"], text.max_tokens)
+        values["tokens.max_tokens"] = (tokens["settings"].get("max_tokens") or "the model's", text.max_tokens)
     return [_holding(departures), _settings("mvir_settings", values)]

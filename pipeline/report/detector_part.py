@@ -1,6 +1,7 @@
 """The report's first part: how good a detector is, where it goes wrong, and when not to trust it."""
 
 import numpy as np
+import polars as pl
 
 from pipeline import layout
 from pipeline.report import answers, diagnostics
@@ -140,22 +141,26 @@ def _item_cells(item: Row) -> list[str]:
 
 def _mistakes(analysis: Analysis) -> Table:
     probabilities, predicted = analysis.probabilities("detector"), analysis.methods["detector"].predicted[0]
-    wrong = np.flatnonzero(predicted != analysis.truth)
-    surest = wrong[np.argsort(-probabilities[wrong, predicted[wrong]], kind="stable")][:MISTAKES]
-    items = analysis.dataset.items[analysis.dataset.rows["test"][surest]].select("id", "text", label=analysis.target)
-    rows = [
-        [
-            *_item_cells(item | {"prediction": analysis.classes[predicted[place]]}),
-            number(probabilities[place, predicted[place] if analysis.fake is None else analysis.fake]),
-        ]
-        for place, item in zip(surest, items.iter_rows(named=True), strict=True)
-    ]
+    of_prediction = probabilities[np.arange(len(predicted)), predicted]
+    test = analysis.dataset.items[analysis.dataset.rows["test"]].select(
+        "id",
+        "text",
+        label=analysis.target,
+        prediction=pl.Series(analysis.classes).gather(predicted),
+        probability=of_prediction if analysis.fake is None else probabilities[:, analysis.fake],
+        confidence=of_prediction,
+    )
+    wrong = test.filter(pl.col("label") != pl.col("prediction"))
+    # The predictions take turns, or a threshold far from a half would fill the table with one kind of mistake.
+    turn = pl.col("confidence").rank("ordinal", descending=True).over("prediction")
+    surest = wrong.sort(turn, "prediction").head(MISTAKES)
+    rows = [[*_item_cells(item), number(item["probability"])] for item in surest.iter_rows(named=True)]
     return Table(
         "mistakes",
         "Its most confident mistakes",
         ["Id", "Text", "Label", "Predicted", _probability_title(analysis)],
         rows,
-        note=f"{len(rows)} of the {len(wrong):,} on the test split.",
+        note=f"The test split has {len(wrong):,}. These are the surest of each prediction, in turn.",
         word_columns=4,
         long_column=1,
         folded_after=FIRST_ROWS,

@@ -59,9 +59,8 @@ def class_names(classes: list[str]) -> list[str]:
     ]
 
 
-def data_url(path: Path) -> str:
-    kind = "png" if path.suffix == ".png" else "jpeg"
-    return f"data:image/{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
+def data_url(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
 @dataclass
@@ -83,4 +82,5 @@ class Figures:
         # The layout is most of the work, and is done. With no date, the same figure gives the same file.
         figure.set_layout_engine(None)
         figure.savefig(self.pdf_folder / f"{name}.pdf", metadata={"CreationDate": None})
-        return Picture(data_url(png), round(figure.get_figwidth() * PAGE_PIXELS_PER_INCH), str(inspect.getdoc(draw)))
+        width = round(figure.get_figwidth() * PAGE_PIXELS_PER_INCH)
+        return Picture(data_url(png.read_bytes(), "png"), width, str(inspect.getdoc(draw)))

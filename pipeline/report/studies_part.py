@@ -2,12 +2,9 @@
 
 from pipeline.report import answers, diagnostics, paper_figures, study_tables
 from pipeline.report.analysis import Analysis
-from pipeline.report.document import Block, Gallery, Paragraph, Part, Picture, Section
-from pipeline.report.drawing import Figures, data_url
-from pipeline.report.formatting import shortened
-
-# In the page's pixels.
-MAP_WIDTH = 100
+from pipeline.report.attention_maps import attention_maps
+from pipeline.report.document import Bullets, Paragraph, Part, Section
+from pipeline.report.drawing import Figures
 
 
 def studies_part(analysis: Analysis, figures: Figures) -> Part:
@@ -31,7 +28,7 @@ def studies_part(analysis: Analysis, figures: Figures) -> Part:
         Section(
             "Did training change the autoencoders?",
             [
-                Paragraph(" ".join(answers.training(analysis))),
+                Bullets(answers.training(analysis)),
                 study_tables.training(analysis),
                 figures.gallery(diagnostics.training_curves),
             ],
@@ -57,7 +54,7 @@ def studies_part(analysis: Analysis, figures: Figures) -> Part:
                 figures.gallery(paper_figures.mvir_views),
             ],
         ),
-        Section("What did MViR look at?", _attention(analysis)),
+        Section("What did MViR look at?", attention_maps(analysis)),
     ]
     dataset = analysis.dataset
     return Part(f"{analysis.title}: the studies", [dataset.name, analysis.target], sections, dataset.facts["synthetic"])
@@ -66,32 +63,3 @@ def studies_part(analysis: Analysis, figures: Figures) -> Part:
 def _answer(sentences: list[str]) -> Paragraph:
     verdict, *evidence = sentences or [""]
     return Paragraph(" ".join(filter(None, evidence)), opening=verdict)
-
-
-def _attention(analysis: Analysis) -> list[Block]:
-    blocks: list[Block] = []
-    for seen in analysis.detector["attention"]:
-        item = analysis.dataset.items.row(seen["row"], named=True)
-        facts = [f"The heaviest region has {seen['contrast']:.1f} times the mean weight."]
-        if seen["tokens"]:
-            facts.append(f"The heaviest tokens: {', '.join(seen['tokens'])}.")
-        if seen.get("overlap") is not None:
-            facts.append(f"The views' overlap is {seen['overlap']:.2f}.")
-        maps = {"The decision": seen["picture"]} | {
-            f"View {view}": file for view, file in enumerate(seen.get("views", []), 1)
-        }
-        blocks += [
-            Paragraph(
-                shortened(item["text"], 120), opening=f"{shortened(item['id'])}, {shortened(item[analysis.target])}:"
-            ),
-            Gallery(
-                [Picture(data_url(analysis.detector_folder / file), MAP_WIDTH, name) for name, file in maps.items()]
-            ),
-            Paragraph(" ".join(facts), style="note"),
-        ]
-    if not blocks:
-        return []
-    return [
-        Paragraph("The first test items of each class. Each map is bright where the regions weighed most."),
-        *blocks,
-    ]

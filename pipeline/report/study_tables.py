@@ -67,9 +67,9 @@ def training(analysis: Analysis) -> Table:
         [
             name,
             str(row["latent"]),
-            number(row.get("epochs"), ".0f"),
-            number(row.get("objective_gain"), ".2%"),
-            number(row.get("pca_overlap")),
+            number(row["epochs"], ".0f"),
+            number(row["objective_gain"], ".2%"),
+            number(row["pca_overlap"]),
         ]
         for name, row in analysis.chosen_autoencoders.items()
     ]
@@ -78,9 +78,9 @@ def training(analysis: Analysis) -> Table:
         "What training changed",
         ["Autoencoder", "Latent size", "Epochs", "Gain over the start", "Overlap with PCA"],
         rows,
-        note="At the size that validation chose; grid.csv has every size. The gain is the fall in the model's own "
-        "objective on validation. The overlap is the mean squared canonical correlation: at 1, the latent spans "
-        "the same space as PCA.",
+        note="For the first seed, at the size that validation chose; grid.csv has every size. The gain is the fall in "
+        "the model's own objective on validation. The overlap is the mean squared canonical correlation: at 1, the "
+        "latent spans the same space as PCA.",
     )
 
 
@@ -99,7 +99,7 @@ def _whole_mvir(analysis: Analysis, tuned_layers: int) -> Method | None:
     for stage in MVIR_STAGES:
         for row in analysis.cells(stage).iter_rows(named=True):
             is_ablated = stage == "mvir_ablations" and row["cell"] != METHOD_TITLES["mvir"]
-            shape = (row["views"], row["layers"], row.get("tuned_layers", 0))
+            shape = (row["views"], row["layers"], row["tuned_layers"])
             if not is_ablated and shape == (params.views, params.mvir.layers, tuned_layers):
                 return analysis.chosen(stage, cell=row["cell"])
     return None
@@ -108,13 +108,13 @@ def _whole_mvir(analysis: Analysis, tuned_layers: int) -> Method | None:
 def mvir_study(analysis: Analysis, stage: str, title: str) -> Table:
     cells, columns = analysis.cells(stage).get_column("cell", default=[]), _class_columns(analysis)
     variants = {cell: method for cell in cells if (method := analysis.chosen(stage, cell=cell))}
-    tuned_layers = max((method.row.get("tuned_layers", 0) for method in variants.values()), default=0)
+    tuned_layers = max((method.row["tuned_layers"] for method in variants.values()), default=0)
     header, note = ["Model", "Accuracy", *columns.values(), "View overlap"], f"All with {backbones(tuned_layers)}."
     rows = {
         cell: [
             cell,
             *(with_spread(method.row, score) for score in ("test_accuracy", *columns)),
-            number(method.row.get("view_overlap"), ".2f"),
+            number(method.row["view_overlap"], ".2f"),
         ]
         for cell, method in variants.items()
     }
