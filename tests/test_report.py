@@ -186,4 +186,5 @@ def test_datasets_are_set_side_by_side_and_a_pair_that_was_not_scored_says_why(t
     accuracy, macro_f1 = (dict(zip(transfer.header, row, strict=True)) for row in transfer.rows)
     assert (accuracy["Trained on"], accuracy["Items"], accuracy["Overlap"]) == ("true", "1,200", "3")
     assert (accuracy["Detector"], macro_f1["TF-IDF baseline"]) == ("0.600 (0.100 to 0.900)", "0.750 (0.200 to 0.800)")
+    assert part.sections[-1].blocks[0].text.startswith("In 0 of 1 pairs")
     assert part.sections[-1].blocks[-1].text == "Not scored: true (label6) on b. The classes differ."

@@ -23,7 +23,7 @@ def comparison_part(chapters: list[Chapter], transfer_file: Path) -> Part:
     if len(chapters) > 1:
         # Read whole for the types, and names as text, because a dataset may be called `true` or `nan`.
         transfer = pl.read_csv(transfer_file, infer_schema_length=None, schema_overrides=dict.fromkeys(PAIR, pl.String))
-        blocks: list[Block] = [_transfer(transfer), _not_scored(transfer)]
+        blocks: list[Block] = [_transfer_answer(transfer), _transfer(transfer), _not_scored(transfer)]
         sections.append(Section("Does a detector carry over to another dataset?", blocks))
     return Part("Across the datasets", [], sections)
 
@@ -36,6 +36,16 @@ def _methods(chapters: list[Chapter]) -> Table:
         if any(method in scores for scores in targets.values())
     ]
     return Table("methods", "Test accuracy / macro-F1", ["Method", *targets], rows, note=WHO_LEARNED_FROM_WHAT)
+
+
+def _transfer_answer(transfer: pl.DataFrame) -> Paragraph:
+    pairs = transfer.filter(method="detector").join(transfer.filter(method="majority"), on=PAIR, suffix="_majority")
+    if pairs.is_empty():
+        return Paragraph("")
+    above = (pairs["accuracy_low"] > pairs["accuracy_majority"]).sum()
+    return Paragraph(
+        f"In {above} of {len(pairs)} pairs, its accuracy is clearly above always giving the commonest class."
+    )
 
 
 def _transfer(transfer: pl.DataFrame) -> Table:

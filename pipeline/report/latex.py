@@ -23,6 +23,7 @@ _SPECIAL = re.compile(rf"(?P<unknown>[^{_KNOWN}]+)|(?P<ligature>--+|''+|,,+)|[{r
 _BLANK = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 # pdfLaTeX stops at any other character, so there it is shown as a gap.
 UNICODE_TEXT = r"\providecommand{\unicodetext}[1]{\ifdefined\Umathcode#1\else{[?]}\fi}"
+LAYOUT = r"\centering\small\setlength{\belowcaptionskip}{4pt}"
 AT_MOST_THE_LINE = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
 
 
@@ -42,7 +43,7 @@ def _row(cells: list[str]) -> str:
 
 def _alignment(table: Table, column: int) -> str:
     if column == table.long_column:
-        return r"p{0.6\linewidth}"
+        return r"p{0.8\linewidth}"
     return "l" if column < table.word_columns else "r"
 
 
@@ -61,4 +62,4 @@ def to_latex(table: Table, caption: str, label: str) -> str:
     ]
     definitions = [UNICODE_TEXT] if any(r"\unicodetext" in line for line in lines) else []
     needs = r"% Needs \usepackage{booktabs,graphicx}."
-    return "\n".join([needs, *definitions, r"\begin{table}", r"\centering\small", *lines, r"\end{table}", ""])
+    return "\n".join([needs, *definitions, r"\begin{table}", LAYOUT, *lines, r"\end{table}", ""])
