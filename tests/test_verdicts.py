@@ -97,23 +97,6 @@ def test_the_page_leads_with_the_detector_and_a_study_that_was_not_run_has_no_he
     assert [title for title in headings if re.search("MViR|views needed|Across", title)] == []
 
 
-def test_a_mistake_has_its_items_id_and_the_probability_that_predict_gives(remembered):
-    chapter = Chapter.load(remembered.root / "data/results/mine/analysis/chapter.json")
-    table = next(table for table in chapter.detectors[0].tables() if table.name == "mistakes")
-    shown = pl.DataFrame(table.rows, table.header, orient="row")
-    items = pl.read_csv(remembered.root.parent / "held.csv")
-    scored = items.hstack(
-        Detector.load(remembered.root / "models/mine/label").predict(items).select("prediction", "probability")
-    )
-    wrong = scored.filter(pl.col("prediction") != pl.col("label"))
-    both = shown.join(
-        wrong, left_on=["Id", "Text", "Label", "Predicted"], right_on=["id", "text", "label", "prediction"]
-    )
-    assert len(both) == len(shown) == 20 and set(both["Predicted"]) == {"fake", "real"}
-    assert both["Probability of fake"].cast(float).to_list() == pytest.approx(both["probability"].to_list(), abs=6e-4)
-    assert table.rows[0][0] in (remembered.root / "metrics/tables/mine-label-mistakes.tex").read_text()
-
-
 def test_every_table_is_in_latex_and_every_figure_in_a_pdf(remembered):
     metrics = remembered.root / "metrics"
     # The one more is the table of methods by datasets, which one dataset's page does without.
@@ -141,19 +124,49 @@ def test_only_the_departures_in_effect_are_listed(remembered, monkeypatch):
     assert sentences == {"sublinear", "floor"} and "training.epochs" not in settings
 
 
-def test_neither_git_nor_the_card_gets_a_word_or_an_id(workspace, tmp_path):
-    rows = [(f"{text} {'zebrafish' if label == 'fake' else 'angelfish'}", label) for text, label in posts(150)]
+@pytest.fixture(scope="module")
+def telltale(tmp_path_factory):
+    """One word gives the label away in all but every twentieth item."""
+    folder = tmp_path_factory.mktemp("telltale")
+    rows = [
+        (f"{text} {'zebrafish' if (label == 'fake') == (item % 20 > 0) else 'angelfish'}", label)
+        for item, (text, label) in enumerate(posts(300, signal=0.5))
+    ]
     rows += [(rows[0][0], "fake"), (rows[0][0], "real"), ("unlabelled", "")]
-    file = write_csv(tmp_path / "private.csv", [(f"private-{item}", *row) for item, row in enumerate(rows)], HEADER)
+    workspace = Workspace.new(folder / "ws")
+    file = write_csv(folder / "private.csv", [(f"private-{item}", *row) for item, row in enumerate(rows)], HEADER)
     workspace.add("mine", file, "--id", "id")
     workspace.set(PLAIN)
     workspace.train("mine")
     workspace.report("mine")
-    card = workspace.root / "models/mine/label/MODEL_CARD.md"
-    shared = [card, *workspace.root.glob("metrics/**/*.json"), *workspace.root.glob("metrics/**/*.csv")]
+    return workspace
+
+
+def test_a_mistake_has_its_items_id_and_the_probability_that_predict_gives(telltale):
+    chapter = Chapter.load(telltale.root / "data/results/mine/analysis/chapter.json")
+    table = next(table for table in chapter.detectors[0].tables() if table.name == "mistakes")
+    shown = pl.DataFrame(table.rows, table.header, orient="row")
+    items = pl.read_parquet(telltale.root / "data/prepared/mine/items.parquet").filter(split="test")
+    items = items.select("id", "text", "label")
+    scored = items.hstack(
+        Detector.load(telltale.root / "models/mine/label").predict(items).select("prediction", "probability")
+    )
+    wrong = scored.filter(pl.col("prediction") != pl.col("label"))
+    both = shown.join(
+        wrong, left_on=["Id", "Text", "Label", "Predicted"], right_on=["id", "text", "label", "prediction"]
+    )
+    assert len(both) == len(shown) == len(wrong) and set(both["Predicted"]) == {"fake", "real"}
+    assert both["Probability of fake"].cast(float).to_list() == pytest.approx(both["probability"].to_list(), abs=6e-4)
+    assert table.rows[0][0] in (telltale.root / "metrics/tables/mine-label-mistakes.tex").read_text()
+
+
+def test_neither_git_nor_the_card_gets_a_word_or_an_id(telltale):
+    card = telltale.root / "models/mine/label/MODEL_CARD.md"
+    shared = [card, *telltale.root.glob("metrics/**/*.json"), *telltale.root.glob("metrics/**/*.csv")]
     assert [path.name for path in shared if re.search("zebrafish|private", path.read_text())] == []
     assert "One word is a strong sign of the label fake" in card.read_text()
-    assert "zebrafish" in (workspace.root / "metrics/report.html").read_text()
+    page = (telltale.root / "metrics/report.html").read_text()
+    assert page.index('class="alarm"') < page.index("zebrafish") < page.index("Its mistakes")
 
 
 def verdict(retold, detector_wrong, baseline_wrong):

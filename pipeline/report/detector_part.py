@@ -198,11 +198,11 @@ def _slices(analysis: Analysis) -> list[Table]:
             [
                 shortened(row["value"], LONGEST_VALUE),
                 f"{row['items']:,}",
-                *(with_interval(row, metric) for metric in METRIC_TITLES),
                 *(with_interval(row, rate, ".0%") for rate in rates),
+                *(with_interval(row, metric) for metric in METRIC_TITLES),
             ]
         )
-    titles = ["Items", *METRIC_TITLES.values(), *rates.values()]
+    titles = ["Items", *rates.values(), *METRIC_TITLES.values()]
     return [
         Table(f"slice_{place}", f"Scores by {column}", [column, *titles], rows, note=note, folded_after=FIRST_ROWS)
         for place, (column, rows) in enumerate(by_column.items(), 1)
