@@ -46,7 +46,7 @@ def with_spread(row: Row, column: str) -> str:
     return number(row[column]) + (f" ± {number(spread)}" if spread else "")
 
 
-def span(low: float, high: float, form: str = SCORE) -> str:
+def span(low: float, high: float, *, form: str = SCORE) -> str:
     return f"({number(low, form)} to {number(high, form)})"
 
 
@@ -54,7 +54,7 @@ def with_interval(row: Row, column: str, form: str = SCORE) -> str:
     """From the column, and those that end in `_low` and `_high`."""
     if row[column] is None:
         return ""
-    return f"{number(row[column], form)} {span(row[f'{column}_low'], row[f'{column}_high'], form)}"
+    return f"{number(row[column], form)} {span(row[f'{column}_low'], row[f'{column}_high'], form=form)}"
 
 
 def backbones(tuned_layers: int) -> str:
