@@ -13,8 +13,8 @@ from pipeline.building.builder import Built
 from pipeline.building.findings import Findings, table_of
 from pipeline.building.materials import FeatureStore
 from pipeline.building.stacking import choose_threshold, fit_stack
+from pipeline.detector.decision import Rule
 from pipeline.detector.members.member import Member
-from pipeline.detector.model import Detector
 from pipeline.statistics.significance import SCORE_COLUMNS, paired_test, score_columns
 from pipeline.store.fingerprint import Shared
 from pipeline.store.units import Unit
@@ -59,7 +59,7 @@ def learning_curve(store: FeatureStore, built: Built) -> Findings:
     truth, groups = folds.labels[scored], folds.groups[scored]
     curve = _smaller_fits(store, member, folds, held_out)
     curve[round(len(folds.rows) - sizes[: len(held_out)].mean())] = built.out_of_fold[name][scored]
-    points = [_Point(labels, _decided(logs, truth, built.detector.classes)) for labels, logs in sorted(curve.items())]
+    points = [_Point(labels, _decided(logs, truth, built.detector.fake)) for labels, logs in sorted(curve.items())]
     rows = [
         {"model": member.describe(), "labels": point.labels}
         | score_columns(truth, point.predicted, groups, folds.classes)
@@ -105,13 +105,13 @@ def _smaller_fits(
     return curve
 
 
-def _decided(logs: np.ndarray, truth: np.ndarray, classes: list[str]) -> np.ndarray:
+def _decided(logs: np.ndarray, truth: np.ndarray, fake: int | None) -> np.ndarray:
     """Calibrated and cut as a detector is. Without that, a small sample's timidity would pass for a steep curve."""
     stack = fit_stack({"member": logs}, truth)
-    probabilities, deciding = np.exp(stack.log_probabilities({"member": logs})), Detector(classes, {}, {}, {})
-    if deciding.fake is not None:
-        deciding.threshold = choose_threshold(probabilities[:, deciding.fake], truth == deciding.fake, None, None)
-    return deciding.decide(probabilities)
+    probabilities = np.exp(stack.log_probabilities({"member": logs}))
+    if fake is None:
+        return Rule().decide(probabilities)
+    return Rule(fake, choose_threshold(probabilities[:, fake], truth == fake, None, None)).decide(probabilities)
 
 
 def _verdict(points: list[_Point], truth: np.ndarray, groups: np.ndarray, classes: int, interval_width: float) -> str:
