@@ -1,6 +1,7 @@
 """What one check of a detector found, in the form that the files, the card and the report all take."""
 
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -28,4 +29,4 @@ def table_of(rows: list[dict[str, Any]], columns: list[str]) -> pl.DataFrame:
 
 def write_for_spreadsheet(path: Path, table: pl.DataFrame) -> None:
     with replacing(path) as draft:
-        write_delimited(draft, [table.columns, *table.cast(pl.String).fill_null("").iter_rows()])
+        write_delimited(draft, chain([table.columns], table.cast(pl.String).fill_null("").iter_rows()))
