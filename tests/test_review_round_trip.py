@@ -94,7 +94,7 @@ def test_only_the_corrected_labels_change(workspace, tmp_path, layout, target, s
     before = prepared(workspace)
     classes = before.targets[target]
     probabilities = np.random.default_rng(0).dirichlet(np.ones(len(classes)), len(before.items))
-    table = review_table(before, target, probabilities, probabilities.argmax(axis=1))
+    table = review_table(before, target, probabilities, probabilities.argmax(axis=1), probabilities[:, 0])
     write_for_spreadsheet(tmp_path / "review.csv", table)
     rows, expected = read_csv(tmp_path / "review.csv")[:kept], dict(before.items.select("id", target).iter_rows())
     for row in rows[:8]:

@@ -74,10 +74,21 @@ def test_flipped_labels_lead_the_review_table(trained):
     assert ",".join(rows[0]) == "id,text,label,prediction,probability,doubt,split,desk,column doubt"
     assert len(rows) == 600 and {row["id"] for row in rows[: len(FLIPPED)]} == FLIPPED
     doubts = [float(row["doubt"]) for row in rows]
-    of_fake = [float(row["probability"]) for row in rows]
-    assert doubts == sorted(doubts, reverse=True)
-    expected = [1 - chance if row["label"] == "fake" else chance for row, chance in zip(rows, of_fake, strict=True)]
-    assert doubts == pytest.approx(expected, abs=2e-6)
+    assert doubts == sorted(doubts, reverse=True) and doubts[len(FLIPPED) - 1] > 0.5 > doubts[len(FLIPPED)]
+    assert all((float(row["probability"]) > 0.5) == ("hoax" in row["text"]) for row in rows)
+
+
+def test_a_label_is_doubted_where_its_retellings_have_another(trained, tmp_path):
+    """The labels are drawn by story, so a detector that holds whole stories out can know nothing."""
+    draw, rows = random.Random(0), []
+    for story in range(60):
+        words, label = ["".join(draw.choices("abcdefghijklmnop", k=6)) for _ in range(12)], draw.choice(list(OTHER))
+        rows += [(f"{story}-{telling}", " ".join([*words, FILLER[telling]]), label) for telling in range(5)]
+    wrong = {f"{story}-2" for story in range(8)}
+    rows = [(name, text, OTHER[label] if name in wrong else label) for name, text, label in rows]
+    trained.add("retold", write_csv(tmp_path / "retold.csv", rows, ["id", "text", "label"]), "--id", "id")
+    trained.train("retold")
+    assert {row["id"] for row in review(trained, "retold")[: len(wrong)]} == wrong
 
 
 def test_users_text_stays_text_in_the_tables_and_the_card_and_out_of_git(trained):

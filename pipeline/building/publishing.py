@@ -10,6 +10,7 @@ from sklearn.base import clone
 from pipeline import layout
 from pipeline.building.builder import Builder, Built
 from pipeline.building.card import card_facts, model_card
+from pipeline.building.doubt import doubts
 from pipeline.building.findings import Findings, write_for_spreadsheet
 from pipeline.building.learning_curve import learning_curve
 from pipeline.building.materials import FeatureStore
@@ -69,7 +70,7 @@ def _examine(store: FeatureStore, target: str, built: Built, folder: Path) -> di
     """Of the detector as it was scored, before any refit. Writes the tables that show the data into `folder`."""
     study, dataset, judged = store.study, store.study.dataset, built.judged["detector"]
     predicted = judged.detector.decide(judged.probabilities)
-    review = review_table(dataset, target, judged.probabilities, predicted)
+    review = review_table(dataset, target, judged.probabilities, predicted, doubts(store, target, built))
     slices = slice_scores(dataset, target, predicted[dataset.rows["test"]])
     write_for_spreadsheet(folder / f"review-{target}.csv", review)
     write_for_spreadsheet(folder / f"slices-{target}.csv", slices.table)

@@ -1,4 +1,4 @@
-"""The review table: every labelled item, with the label that the detector doubts most at the top."""
+"""The review table: every labelled item, with the most doubtful label at the top."""
 
 import numpy as np
 import polars as pl
@@ -15,17 +15,17 @@ DIGITS = 6
 SHOWN_ROWS, STRONG_DOUBT = 20, 0.9
 
 
-def review_table(dataset: Dataset, target: str, probabilities: np.ndarray, predicted: np.ndarray) -> pl.DataFrame:
-    """No item's probabilities may come from a model that learned its label, which would then vouch for it."""
+def review_table(
+    dataset: Dataset, target: str, probabilities: np.ndarray, predicted: np.ndarray, doubts: np.ndarray
+) -> pl.DataFrame:
     classes, items, rows = dataset.targets[target], dataset.items, np.arange(len(dataset.items))
-    of_label = probabilities[rows, dataset.labels(target)]
     columns = {
         "id": items["id"],
         "text": items["text"].str.head(TEXT_CHARACTERS),
         "label": items[target],
         "prediction": pl.Series(classes).gather(predicted),
         "probability": probabilities[rows, classes.index(FAKE) if FAKE in classes else predicted].round(DIGITS),
-        "doubt": (1 - of_label).round(DIGITS),
+        "doubt": doubts.round(DIGITS),
         "split": items["split"],
     }
     for name, cells in dataset.slices.items():
@@ -33,12 +33,10 @@ def review_table(dataset: Dataset, target: str, probabilities: np.ndarray, predi
         while name.casefold() in map(str.casefold, columns):
             name = f"column {name}"
         columns[name] = cells.list.join(", ").str.head(TEXT_CHARACTERS)
-    return pl.DataFrame(columns)[np.argsort(of_label, kind="stable")]
+    return pl.DataFrame(columns)[np.argsort(-doubts, kind="stable")]
 
 
 def most_doubtful(table: pl.DataFrame) -> Findings:
     doubted = int((table["doubt"] >= STRONG_DOUBT).sum())
-    sentence = (
-        f"The detector gives {doubted:,} of the {len(table):,} labels a probability of {1 - STRONG_DOUBT:.0%} or less."
-    )
+    sentence = f"Of the {len(table):,} labels, {doubted:,} have a doubt of {STRONG_DOUBT} or more."
     return Findings(table.head(SHOWN_ROWS).select(COLUMNS), [sentence])
