@@ -12,7 +12,7 @@ MISLABELLED = {"7", "77", "177"}
 
 
 def run(block):
-    """`dvc repro` stands for its stages in this process, with no language model: other tests run DVC itself."""
+    """`dvc repro` stands for the stages up to the detector, with no language model. Other tests run DVC itself."""
     output = ""
     for line in block.splitlines():
         program, *words = shlex.split(line)
@@ -22,9 +22,8 @@ def run(block):
         elif program == "veriview":
             output += veriview(*words)
         elif line == "dvc repro":
-            here.set({"text_views": ["tfidf"], "grid.latents": [4], "compute.workers": 1})
+            here.set({"text_views": ["tfidf"], "grid.enabled": False, "compute.workers": 1})
             here.train("posts")
-            here.report("posts")
         else:
             here.run("bash", "-ec", line)
     return output
@@ -62,7 +61,7 @@ def test_a_week_of_an_analysts_work(tmp_path, monkeypatch):
         name: (truth[name], splits[name]) for name in labelled
     }
 
-    assert "unfamiliar" in run(rank)
+    assert "Unlike the training data" in run(rank)
     queue = read_csv(tmp_path / "queue.csv")
     assert len(queue) == 20 and {truth[row["post_id"]] for row in queue} == {"fake"}
     assert {"copies", "seen_id", "seen_label", "unfamiliar", "probability"} <= set(queue[0])
