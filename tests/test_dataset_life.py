@@ -43,7 +43,7 @@ def review_rows(workspace, name, target="label"):
     workspace.stage("prepare", name)
     dataset = Dataset.load(name)
     evens = np.full((len(dataset.items), len(dataset.targets[target])), 0.5)
-    return review_table(dataset, target, evens, np.zeros(len(evens), dtype=int)).to_dicts()
+    return review_table(dataset, target, evens, np.zeros(len(evens), dtype=int), evens[:, 0]).to_dicts()
 
 
 def saved(path, rows):
