@@ -17,7 +17,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
-from workspaces import CHECKOUT, posts, veriview
+from workspaces import CHECKOUT, PLAIN, posts, veriview, write_csv
 
 from pipeline import Detector
 from pipeline.cli.serve import listen, make_server
@@ -132,6 +132,28 @@ def test_images_are_scored_as_files_are():
                 200,
                 expected.drop("text", "image").to_dicts(),
             )
+
+
+def test_columns_are_read_as_a_tables_are_and_strange_items_are_counted(workspace):
+    rows = [(text, label, 7 if label == "fake" else "green") for text, label in posts(200, signal=0.5)]
+    workspace.add(
+        "mine", write_csv(workspace.root.parent / "a.csv", rows, ("text", "label", "party")), "--column", "party"
+    )
+    workspace.set(PLAIN | {"text_views": ["tfidf"], "grid.enabled": False, "single_views.enabled": False})
+    workspace.set({"references.enabled": False})
+    workspace.train("mine")
+    detector, texts, parties = (
+        Detector.load("models/mine/label"),
+        [*TEXTS[:3], "hoax QUITE unlike!"],
+        [7.0, ["green"], None, " 7"],
+    )
+    expected = detector.predict({"text": texts, "party": ["7", "green", "", "7"]}).drop("text", "party")
+    assert expected["prediction"][:2].to_list() == ["fake", "real"] and expected["unfamiliar"][3]
+    with serving(detector) as client:
+        items = [{"text": text, "columns": {"party": party}} for text, party in zip(texts, parties, strict=True)]
+        assert client.post(*items) == (200, expected.to_dicts())
+        assert client.metric("veriview_unfamiliar_total") == expected["unfamiliar"].sum()
+        assert "Did you mean 'party'?" in client.post({"text": "a", "columns": {"Party": 7}})[1]
 
 
 @pytest.mark.parametrize(

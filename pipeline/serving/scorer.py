@@ -16,7 +16,7 @@ log = logging.getLogger("uvicorn.error")
 def score_batch(detector: Detector, rows: list[Row], explained: bool) -> list[Result]:
     try:
         for row in rows:
-            row.problem = row.problem or _image_problem(row)
+            row.problem = row.problem or _decode_images(row)
         return score_rows(detector, rows, explained)
     except Exception as error:
         if middle := len(rows) // 2:
@@ -26,8 +26,8 @@ def score_batch(detector: Detector, rows: list[Row], explained: bool) -> list[Re
         return [Result(dict.fromkeys(result_columns(detector, explained)) | {"error": FAILED}) for _ in rows]
 
 
-def _image_problem(row: Row) -> str | None:
-    """A file's missing image is only noted, but a client that sends a bad one can send it again."""
+def _decode_images(row: Row) -> str | None:
+    """Says what is wrong with a bad one. `predict` only notes that, but a client can mend it and ask again."""
     for name, image in row.images.items():
         try:
             row.images[name] = decode(image)
