@@ -16,7 +16,7 @@ from pipeline.items.classes import FAKE
 from pipeline.items.dataset import Dataset
 from pipeline.statistics.scores import METRICS, all_scores, calibration_error
 from pipeline.studies.results import Outcome
-from pipeline.studies.verdicts import ScoredItems, detector_verdict
+from pipeline.studies.verdicts import LIMITS, ScoredItems, detector_verdict
 
 NAMES = {"macro_f1": "Macro-F1"}
 SHOWN_VALUES = 8
@@ -129,12 +129,6 @@ def model_card(detector: Detector, findings: dict[str, Findings]) -> str:
         *_robustness(findings["robustness"]),
         *_section("More labels", findings["learning_curve"].sentences),
         *_section("Model", describe(detector)),
-        "## Limits",
-        "",
-        "- The scores hold for items like those above. On other sources, topics, dates or languages they can fall "
-        "to chance. `veriview predict` on a labelled sample measures that.",
-        "- Probabilities assume the training data's share of each class.",
-        "- A true story written like the fakes is flagged, and a false one written plainly is missed.",
-        "- Its vocabularies hold words of the training texts, and some classifiers hold training items' features.",
+        *_section("Limits", list(LIMITS)),
     ]
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines)
