@@ -321,3 +321,13 @@ def test_flags_that_cannot_hold_are_refused(untracked, tmp_path, flags, message)
     rows = [(*row, "someone", f"{2030 + row[0] % 2}-01-01") for row in numbered(posts(100))]
     with pytest.raises(SystemExit, match=message):
         untracked.add("mine", write_csv(tmp_path / "a.csv", rows, HEADER), *flags)
+
+
+@pytest.mark.parametrize("has_text", [True, False])
+def test_add_says_why_no_image_can_be_read(untracked, tmp_path, has_text):
+    files = {"a.heic": b"\0\0\0\x18ftypheic", "b.jpg": b"\xff\xd8\xff", "notes": b"private"}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    rows = [(text * has_text, label, list(files)[item % 3]) for item, (text, label) in enumerate(posts(60))]
+    with pytest.raises(SystemExit, match=r"'a.heic' is a HEIC photo.*is not a readable image \(2 in all\)"):
+        untracked.add("mine", write_csv(tmp_path / "a.csv", rows, ("text", "label", "image")), "--image", "image")

@@ -184,7 +184,7 @@ def test_a_bad_byte_spoils_only_itself(tmp_path_factory, bad_row, bad_bytes):
     lines = [f"señor 新闻 {row}".encode() + (bad_bytes if row == bad_row else b"") + b",x\n" for row in range(12)]
     path = saved(tmp_path_factory.getbasetemp() / "bad.csv", b"text,label\n" + b"".join(lines))
     assert [text.rstrip("\ufffd") for text, _ in read(path)] == [f"señor 新闻 {row}" for row in range(12)]
-    assert f"line {bad_row + 2}." in reading_notes([path], source())[0]
+    assert f"line {bad_row + 2}." in reading_notes([path], source(), [])[0]
 
 
 @pytest.mark.parametrize(
@@ -201,9 +201,9 @@ def test_a_bad_byte_spoils_only_itself(tmp_path_factory, bad_row, bad_bytes):
 def test_older_encodings_are_read_and_named_or_refused(tmp_path, language, encoding, text):
     path = write_csv(tmp_path / "a.csv", [(text, "x")] * 9, encoding=encoding)
     assert read(path, language=language) == [(text, "x")] * 9
-    assert encoding in reading_notes([path], source(language=language))[0]
+    assert encoding in reading_notes([path], source(language=language), [])[0]
     with pytest.raises(UserError, match="--encoding"):
-        reading_notes([path], source())
+        reading_notes([path], source(), [])
 
 
 def test_files_of_two_encodings_that_were_joined(tmp_path):
@@ -222,11 +222,11 @@ def test_liar_as_a_spreadsheet_saves_it(tmp_path, quoting):
 
 def test_what_is_not_used_is_said(tmp_path):
     table, columns = saved(tmp_path / "a.csv", FORMATS["a.csv"]), saved(tmp_path / "a.parquet", FORMATS["a.parquet"])
-    assert reading_notes([table, columns], source()) == []
-    assert "--sheet has no use" in reading_notes([table], source(sheet="one"))[0]
-    assert "--encoding has no use" in reading_notes([columns], source(encoding="cp1252"))[0]
+    assert reading_notes([table, columns], source(), []) == []
+    assert "--sheet has no use" in reading_notes([table], source(sheet="one"), [])[0]
+    assert "--encoding has no use" in reading_notes([columns], source(encoding="cp1252"), [])[0]
     parts = saved(tmp_path / "a.json", json.dumps({"train": RECORDS, "test": RECORDS}))
-    assert "--split key" in reading_notes([parts], source())[0]
+    assert "--split key" in reading_notes([parts], source(), [])[0]
 
 
 @pytest.mark.parametrize(
@@ -258,10 +258,10 @@ def test_texts_and_labels_in_separate_files_are_recognised(tmp_path):
     with pytest.raises(UserError, match=r"text\.csv has the texts and label\.csv the labels"):
         require_columns(halves, source(), "x", no_fake=False)
     table = write_csv(tmp_path / "ids" / "a.csv", [("17_1", "x"), ("17_2", "y")])
-    assert "look like ids" in reading_notes([table], source())[0]
+    assert "look like ids" in reading_notes([table], source(), [])[0]
     saved(tmp_path / "ids/all/17_1.txt", "The text")
     with pytest.raises(UserError, match=r"17_1\.txt"):
-        reading_notes([table], source())
+        reading_notes([table], source(), [])
 
 
 def test_split_words():

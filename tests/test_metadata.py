@@ -12,11 +12,12 @@ from test_dataset_life import untracked  # noqa: F401
 from test_public_layouts import items_of, liar, weibo
 from workspaces import FILLER, posts, write_csv
 
+from pipeline.config import Source
 from pipeline.datasets.column_shortcuts import telling_columns
+from pipeline.datasets.readers.cells import read_file
 from pipeline.items.columns import as_number, column_kind, tidy_cells
 from pipeline.items.dataset import Dataset
 
-pytestmark = pytest.mark.usefixtures("untracked")
 DRAW = random.Random(0)
 
 
@@ -71,6 +72,7 @@ def cells_of(workspace, name):
     return {column: cells.to_list() for column, cells in Dataset.load(name).slices.items()}
 
 
+@pytest.mark.usefixtures("untracked")
 def test_every_form_of_table_gives_the_same_columns(workspace, tmp_path):
     rows = [
         {"text": text, "label": label, "tags": FILLER[item % 5 : item % 7], "shares": item * 1.5 if item % 9 else None}
@@ -97,6 +99,23 @@ def test_every_form_of_table_gives_the_same_columns(workspace, tmp_path):
         assert list(Dataset.load("mine").contents.columns) == ["tags", "shares"]
 
 
+@pytest.mark.parametrize(
+    ("other", "delimiter", "meant"),
+    [
+        ("7", ",", ["1234", "1.234"]),
+        ("0,5", ",", ["1.234", "1234"]),
+        ("7", ";", ["1.234", "1234"]),
+        ("0.5", ";", ["1234", "1.234"]),
+    ],
+)
+def test_the_column_says_which_mark_is_the_decimal_point(tmp_path, other, delimiter, meant):
+    rows = [("a", "1,234"), ("b", "1.234"), ("c", other)]
+    file = write_csv(tmp_path / "a.csv", rows, ("text", "size"), delimiter=delimiter)
+    cells = [row.columns["size"] for row in read_file(file, Source(text=["text"], column=["size"]), None)]
+    assert tidy_cells(cells[:2], "number") == [[number] for number in meant]
+
+
+@pytest.mark.usefixtures("untracked")
 def test_a_batch_may_lack_a_column_and_a_column_may_be_named_later(workspace, tmp_path):
     rows = [(*row, f"site {item % 3}", f"desk {item % 2}") for item, row in enumerate(posts(60))]
     workspace.add("mine", write_csv(tmp_path / "a.csv", rows, ("text", "label", "site", "desk")), "--column", "site")
@@ -125,12 +144,14 @@ def test_a_batch_may_lack_a_column_and_a_column_may_be_named_later(workspace, tm
         (["--column", "user.nam"], "No file.*Did you mean 'user.name'"),
     ],
 )
+@pytest.mark.usefixtures("untracked")
 def test_columns_that_cannot_be_read(workspace, tmp_path, flags, message):
     rows = [(*row, "train", json.dumps({"id": item, "name": "a"})) for item, row in enumerate(posts(60))]
     with pytest.raises(SystemExit, match=message):
         workspace.add("mine", write_csv(tmp_path / "a.csv", rows, ("text", "label", "part", "user")), *flags)
 
 
+@pytest.mark.usefixtures("untracked")
 def test_public_layouts(workspace, tmp_path):
     said = workspace.veriview("add", "liar", liar(tmp_path / "liar"), "--column", "subject")
     assert "unread: 'speaker', 'job', 'state', 'party', 'context'." in said
@@ -144,6 +165,7 @@ def test_public_layouts(workspace, tmp_path):
     assert cells_of(workspace, "weibo") == {"user": [["user"]] * 120}
 
 
+@pytest.mark.usefixtures("untracked")
 def test_a_column_that_gives_the_label_away_is_named_and_git_gets_no_value(workspace, tmp_path):
     for seed, name in enumerate(("Fake", "True")):
         rows = [(text, f"secret{seed}{item % 4}") for item, (text, _) in enumerate(posts(50, seed))]

@@ -12,8 +12,11 @@ import pytest
 from test_items import picture
 from workspaces import posts, write_csv
 
+from pipeline.config import Source
 from pipeline.datasets import limits
+from pipeline.datasets.preparing import prepare
 from pipeline.datasets.readers.catalogue import READERS
+from pipeline.datasets.rows import Reading
 
 SIX = {"fake": ["pants-fire", "false", "barely-true"], "real": ["half-true", "mostly-true", "true"]}
 
@@ -170,3 +173,16 @@ def test_downloads(workspace, tmp_path, monkeypatch):
         with pytest.raises(SystemExit, match="unpacks to over"):
             add("good")
         server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("last", "kept"),
+    [("Total,,", 80), ("TOTAL:,,40", 80), ("(40 rows)", 80), ("```", 80), ("Total,recall,news", 81), ("Go,,", 81)],
+)
+def test_a_line_of_totals_is_no_item(tmp_path, last, kept):
+    for seed, name in enumerate(("True", "Fake")):
+        rows = [("Title", text, "news") for text, _ in posts(40, seed)]
+        file = write_csv(tmp_path / f"{name}.csv", rows, ("title", "text", "subject"))
+    file.write_text(f"{file.read_text()}{last}\n\n")
+    audit = prepare(Reading(tmp_path, Source(reader="isot"), tmp_path), seed=0).audit
+    assert (audit["rows"], audit["kept"]) == (81, kept)

@@ -93,8 +93,10 @@ def _require_intended(prepared: Prepared, arguments: Namespace) -> None:
             f"{new.origin} has {new.text[:60]!r} where {old.origin} has {old.text[:60]!r}. If the ids start again "
             "in each file, give the new rows ids of their own. If they are corrections, add --confirm."
         )
+    otherwise = "add --confirm" if arguments.append else "drop --image"
+    if prepared.image_problems and (arguments.append or arguments.image):
+        raise UserError(f"{prepared.image_problems} Mend the images, or {otherwise} to go without.")
     if prepared.missing_image:
-        otherwise = "add --confirm" if arguments.append else "drop --image"
         where = f"under {', '.join(map(str, arguments.images))}" if arguments.images else "beside the table"
         raise UserError(
             f"None of the images that these rows name was found {where}, such as {prepared.missing_image[:80]!r}. "

@@ -129,6 +129,9 @@ def drafting(name: str) -> Iterator[Draft]:
             write_text(draft.scratch / ".gitignore", "*\n")
             draft.folder.mkdir(parents=True)
             yield draft
+        except UserError as error:
+            # The draft will be gone, and the user knows a file by its own name.
+            raise UserError(str(error).replace(f"{draft.folder}{os.sep}", "")) from None
         finally:
             with uninterrupted():
                 draft.discard()

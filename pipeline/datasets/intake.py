@@ -18,7 +18,7 @@ from pipeline.datasets.readers.table import OWN_COLUMNS, OWN_IMAGES, batch_files
 from pipeline.datasets.rows import Row
 from pipeline.errors import UserError
 from pipeline.items.images import FORMATS
-from pipeline.store.atomic import write_json
+from pipeline.store.atomic import write_json, write_text
 
 
 def _copy(old: Path, new: Path) -> None:
@@ -80,9 +80,13 @@ def _copy_images(row: Row, folder: Path, stored: dict[str, Path]) -> None:
         if known := stored.get(stored_name(name)):
             if not known.samefile(path):
                 raise UserError(f"{row.origin}: {name!r} means {path} here and {known} elsewhere. Rename one.")
-        elif _is_image(path):
+        else:
             stored[stored_name(name)] = path
-            _copy(path, folder / stored_name(name))
+            if _is_image(path):
+                _copy(path, folder / stored_name(name))
+            else:
+                # An empty file in its place is reported as unreadable, and not as missing.
+                write_text(folder / stored_name(name), "")
 
 
 def _is_image(path: Path) -> bool:

@@ -1,7 +1,9 @@
 """From a reader's rows to the item table."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -37,6 +39,7 @@ class Prepared:
     # Each row of the last batch that took the place of a wholly different one, with that one.
     overwritten: list[tuple[Row, Row]]
     missing_image: str | None  # a name from the last batch, if none of its images was found
+    image_problems: str  # why, if some of the last batch's images were found and none can be read
     absent_columns: list[str]  # named as a column or a slice, and in no file
 
 
@@ -54,7 +57,7 @@ def prepare(reading: Reading, seed: int, *, appended: bool = False, review: Revi
     if review:
         review.settle(rows, source)
         corrections.apply(review.corrections, rows)
-    kept = _usable(rows, source)
+    kept = _usable(rows, source, images)
     cuts = _split_by_date(kept, source, appended) if source.date else {}
     given |= {row.split for row in kept} if cuts else set()
 
@@ -98,6 +101,7 @@ def prepare(reading: Reading, seed: int, *, appended: bool = False, review: Revi
         cuts,
         [(row, old) for row, old in identities.overwritten if row.batch == last],
         next(iter(named), None) if source.image and not any(named.values()) else None,
+        _why_unreadable(named.values(), images),
         [name for name in (*source.column, *source.slice) if not any(name in row.columns for row in rows)],
     )
 
@@ -114,7 +118,18 @@ def _check_rows(rows: list[Row], images: ImageFacts) -> None:
             row.problem = EMPTY
 
 
-def _usable(rows: list[Row], source: Source) -> list[Row]:
+def _why_unreadable(paths: Iterable[Path | None], images: ImageFacts) -> str:
+    """Nothing, if any can be read or none was found."""
+    found = list(dict.fromkeys(filter(None, paths)))
+    if not found or not all(path in images.problems for path in found):
+        return ""
+    examples = {images.problems[path]: path.name for path in reversed(found)}
+    counts = Counter(images.problems[path] for path in found)
+    reasons = (f"{examples[why][:80]!r} is {why} ({count:,} in all)" for why, count in counts.items())
+    return f"No image can be read. {'; '.join(reasons)}."
+
+
+def _usable(rows: list[Row], source: Source, images: ImageFacts) -> list[Row]:
     for row in rows:
         if not row.problem and source.date and not row.date and not row.split:
             if row.needs_date:
@@ -124,7 +139,8 @@ def _usable(rows: list[Row], source: Source) -> list[Row]:
     kept = [row for row in rows if not row.problem]
     if not kept:
         reasons = "; ".join(f"{why} ({count:,})" for why, count in Counter(row.problem for row in rows).items())
-        raise UserError(f"No row is usable: {reasons or 'there are no rows below the header'}.")
+        why = _why_unreadable([*images.digests, *images.problems], images)
+        raise UserError(f"No row is usable: {reasons or 'there are no rows below the header'}. {why}".strip())
     return kept
 
 

@@ -15,7 +15,8 @@ import numpy as np
 Kind = Literal["category", "list", "number", "url", "text"]
 Cell = Sequence[str]
 
-BLANKS = {"", "-", "--", "\u2013", "\u2014", "?", "na", "n/a", "#n/a", "nan", "null"}
+SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!")
+BLANKS = {"", "-", "--", "\u2013", "\u2014", "?", "na", "n/a", "nan", "null", *SPREADSHEET_ERRORS}
 # Only the start of a longer value is read.
 VALUE_CHARACTERS = 1000
 # A column is of numbers, or of URLs, if this share of its values are. The others are then categories.
@@ -56,7 +57,7 @@ def as_number(value: str) -> float | None:
 
 
 def _plain(value: str) -> str:
-    value = " ".join(unicodedata.normalize("NFKC", value[:VALUE_CHARACTERS]).casefold().split())
+    value = " ".join(unicodedata.normalize("NFKC", value[:VALUE_CHARACTERS]).casefold().split()).rstrip(". ")
     if value in BLANKS:
         return ""
     if (number := as_number(value)) is not None and not (value.isdecimal() and len(value) > DIGITS):

@@ -7,8 +7,8 @@ from typing import Any
 from pipeline.config import Source
 from pipeline.datasets import labels
 from pipeline.datasets.image_names import ImageFinder
-from pipeline.datasets.readers.metadata import metadata_fields
-from pipeline.datasets.readers.values import Votes, as_images, as_name, as_text, as_values, named_labels, text_field
+from pipeline.datasets.readers.metadata import Metadata, metadata_fields
+from pipeline.datasets.readers.values import Votes, as_images, as_name, as_text, named_labels, text_field
 from pipeline.datasets.rows import Row, join_text
 from pipeline.datasets.split_names import SPLIT_NAMES, split_in, without_split
 from pipeline.datasets.tables.contents import uncompressed_name
@@ -52,7 +52,7 @@ def read_table(table: Table, source: Source, finder: ImageFinder | None) -> Iter
     voters = [Votes(table, name, source) for name in source.label]
     images = [table.field(name) for name in source.image]
     roles = {role: table.field(name) for role in ROLES if (name := getattr(source, role))}
-    metadata = metadata_fields(table, source)
+    metadata = {name: Metadata(table, field) for name, field in metadata_fields(table, source).items()}
     file_name, is_scored = table.path.name, table.has("prediction")
     for record in table:
         cells, origin = record.cells, f"{file_name}:{record.line}"
@@ -61,7 +61,7 @@ def read_table(table: Table, source: Source, finder: ImageFinder | None) -> Iter
         for role, field in roles.items():
             values = field.values(cells)
             setattr(row, role, as_text(values).strip() if role == "date" else as_name(values))
-        row.columns = {name: as_values(field.values(cells)) for name, field in metadata.items()}
+        row.columns = {name: column.of(cells) for name, column in metadata.items()}
         if row.split:
             row.split = _split(row)
         if images and finder and not row.problem:

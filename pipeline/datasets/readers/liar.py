@@ -10,6 +10,7 @@ from pipeline.datasets.readers.metadata import fixed_fields
 from pipeline.datasets.readers.values import as_values
 from pipeline.datasets.rows import Reading, Row, join_text
 from pipeline.datasets.tables import delimited
+from pipeline.datasets.tables.footers import FOOTER, is_footer
 from pipeline.errors import UserError
 
 LAYOUT = "  train.tsv, valid.tsv and test.tsv, with no header: id, label, statement, ..., separated by tabs"
@@ -30,11 +31,15 @@ def read(reading: Reading) -> Iterator[Row]:
     for split in ("train", "valid", "test"):
         path = locate(reading.folder, LAYOUT, f"{split}.tsv")
         text = delimited.read_text(path, reading.source.encoding)
+        last_line = len(list(delimited.lines(text.rstrip())))
         for line, cells in delimited.records(text, "\t", quoted=delimited.is_saved_with_quoting(text, "\t")):
             if not "".join(cells).strip():
                 continue
             origin = f"{path.name}:{line}"
             if len(cells) < 3 or (label := tidy(cells[1])) not in CLASSES:
+                if line == last_line and is_footer(cells, max(numbers)):
+                    yield Row(origin, problem=FOOTER)
+                    continue
                 raise wrong_layout(f"{origin} is not a row of LIAR", LAYOUT)
             labels: dict[str, str | None] = {"label": CLASSES[str(label)], "label6": label}
             columns = {name: as_values(cells[number - 1 : number]) for name, number in wanted.items()}

@@ -1,14 +1,39 @@
 """The columns that `--column` and `--slice` name."""
 
+import re
 from collections.abc import Sequence
+from typing import Any
 
 from pipeline.config import Source
 from pipeline.datasets.readers.catalogue import reader
-from pipeline.datasets.readers.values import label_field
+from pipeline.datasets.readers.values import as_values, label_field
 from pipeline.datasets.rows import Reading
 from pipeline.datasets.tables.fields import Field, column_key, leaves
 from pipeline.datasets.tables.table import Table
 from pipeline.errors import UserError, choices
+
+# A number whose one mark could be its decimal point, or could part its thousands.
+EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+DECIMAL_COMMA = re.compile(r"[-+]?([\d.]+,\d+|\d+(\.\d{3}){2,})")
+DECIMAL_POINT = re.compile(r"[-+]?([\d,]+\.\d+|\d+(,\d{3}){2,})")
+
+
+class Metadata:
+    """Reads one column. Its other numbers, or else the file's delimiter, say what `1,234` and `1.234` mean."""
+
+    def __init__(self, table: Table, field: Field) -> None:
+        values = (value for cells in table.sample for value in as_values(field.values(cells)))
+        clear = [value for value in values if not EITHER_MARK.fullmatch(value)]
+        commas, points = (any(map(form.fullmatch, clear)) for form in (DECIMAL_COMMA, DECIMAL_POINT))
+        self.field, self._has_decimal_comma = field, (commas or table.delimiter == ";") and not points
+
+    def of(self, cells: list[Any]) -> list[str]:
+        return as_values(list(map(self._with_decimal_point, self.field.values(cells))))
+
+    def _with_decimal_point(self, value: Any) -> Any:
+        if self._has_decimal_comma and isinstance(value, str) and EITHER_MARK.fullmatch(value.strip()):
+            return value.replace(".", "").replace(",", ".")
+        return value
 
 
 def metadata_fields(table: Table, source: Source) -> dict[str, Field]:

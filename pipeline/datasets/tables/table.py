@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,8 +12,9 @@ from pipeline.datasets import limits
 from pipeline.datasets.tables import delimited
 from pipeline.datasets.tables.delimited import SAMPLE_ROWS
 from pipeline.datasets.tables.fields import Field, beginnings, cell_text, column_key, find_column, leaves
+from pipeline.datasets.tables.footers import FOOTER, is_footer
 from pipeline.datasets.tables.formats import Opened, open_file
-from pipeline.datasets.tables.grid import Grid
+from pipeline.datasets.tables.grid import Grid, Record
 from pipeline.datasets.tables.objects import grid_of
 from pipeline.errors import UserError, choices
 
@@ -133,7 +134,7 @@ class Table:
         self._keeps_blanks, self.has_header_row = False, best.grid.columns is None
         self.columns = [name or str(position + 1) for position, name in enumerate(best.columns)]
         self.schema, self.label_names = best.grid.schema, best.grid.label_names
-        self.sheet, self.is_one_item = best.grid.sheet, best.grid.is_one_item
+        self.sheet, self.is_one_item, self.delimiter = best.grid.sheet, best.grid.is_one_item, best.grid.delimiter
         if self._grid.delimiter and delimited.is_unquoted(self._grid.text, self._grid.delimiter, len(self.columns)):
             self._grid.records = partial(delimited.records, self._grid.text, self._grid.delimiter, quoted=False)
 
@@ -174,21 +175,28 @@ class Table:
 
     def __iter__(self) -> Iterator[TableRow]:
         """Rows with one cell for each column. Blank rows and repeats of the header are passed over."""
-        width = len(self.columns)
-        for line, cells in self._grid.records():
-            if line <= self._header_line:
-                continue
+        width, before = len(self.columns), 0
+        for (line, cells), following in pairwise(chain(self._body(), [(0, "")])):
             if isinstance(cells, str):
                 yield TableRow(line, [None] * width, cells)
                 continue
-            if not (any(map(_is_filled, cells)) or self._keeps_blanks) or self._repeats_header(cells):
-                continue
             problem = None
-            if len(cells) > width and any(map(_is_filled, cells[width:])):
+            if not following[0] and self.has_header_row and is_footer(cells, before):
+                problem = FOOTER
+            elif len(cells) > width and any(map(_is_filled, cells[width:])):
                 problem = "more cells than columns: a delimiter inside a cell needs quotes around the cell"
             elif [cell for cell in cells if type(cell) is str and len(cell) > limits.FIELD_CHARACTERS]:
                 problem = f"a cell is over {limits.FIELD_CHARACTERS:,} characters"
             yield TableRow(line, [*cells[:width], *[None] * (width - len(cells))], problem)
+            before = len(cells)
+
+    def _body(self) -> Iterator[Record]:
+        for line, cells in self._grid.records():
+            if line > self._header_line and (
+                isinstance(cells, str)
+                or ((self._keeps_blanks or any(map(_is_filled, cells))) and not self._repeats_header(cells))
+            ):
+                yield line, cells
 
     def _repeats_header(self, cells: Sequence[Any]) -> bool:
         if not self._header_line or not 1 < len(cells) == len(self._header):
