@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: run test install bench peer-check
+.PHONY: run test install bench gpu peer-check
 
 run: install
 	.venv/bin/dvc repro
@@ -24,6 +24,11 @@ install: .venv/installed
 bench: install $(if $(filter autoencoders objective,$(or $(PARTS),objective)),.venv-peer/installed)
 	.venv/bin/python -m benchmarks.run "$(or $(WORKSPACE),$(error Give WORKSPACE=a workspace where dvc repro has run))" $(PARTS) \
 		$(if $(TABLE),--table "$(TABLE)") $(if $(POSTS),--posts "$(POSTS)") $(if $(ITEMS),--items $(ITEMS))
+
+# It installs nothing, so that it runs where there is no network. docs/scaling.md describes it.
+gpu:
+	python -m benchmarks.gpu $(PARTS)
+	python -m pytest tests/test_autoencoders.py tests/test_mvir.py -k cuda
 
 peer-check: .venv-peer/installed
 	.venv-peer/bin/python -m benchmarks.peer_losses

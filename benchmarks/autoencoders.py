@@ -113,7 +113,7 @@ def run(views: dict[str, Matrix]) -> Iterator[Row]:
     yield Row("Geometric mean at latents 70 and 700", geometric_mean(narrow), 20)
 
 
-def _like_liar(items: int) -> dict[str, Matrix]:
+def like_liar(items: int) -> dict[str, Matrix]:
     random = np.random.default_rng(0)
     counts = sparse.random(items, 5110, 0.002, "csr", np.float32, random)
     widths = enumerate((100, 100, 100, 768, 576))
@@ -121,7 +121,7 @@ def _like_liar(items: int) -> dict[str, Matrix]:
 
 
 if __name__ == "__main__":
-    made = _like_liar(4 * BATCH)
+    made = like_liar(4 * BATCH)
     for size in TARGETS:
         for model_name in AUTOENCODERS:
             step, of_peak = our_step(model_name, size, BATCH, made)

@@ -61,16 +61,16 @@ def stock_epoch(posts: Posts, labels: np.ndarray, device: str) -> None:
         optimiser.step()
 
 
-def run() -> Iterator[Row]:
+def run(items: int = ITEMS) -> Iterator[Row]:
     random, hardware = np.random.default_rng(0), detect()
     # About half of the articles fill the limit.
-    lengths = np.minimum(random.integers(20, 2 * TOKENS, ITEMS), TOKENS)
+    lengths = np.minimum(random.integers(20, 2 * TOKENS, items), TOKENS)
     tokens, regions = (
         Ragged(random.standard_normal((sizes.sum(), width), np.float32).astype(np.float16), np.cumsum([0, *sizes]))
-        for sizes, width in ((lengths, 768), (np.full(ITEMS, 49), 512))
+        for sizes, width in ((lengths, 768), (np.full(items, 49), 512))
     )
-    posts = Posts(tokens, RegionSet(regions, Ragged(np.arange(ITEMS), np.arange(ITEMS + 1))))
-    labels = random.integers(2, size=ITEMS)
+    posts = Posts(tokens, RegionSet(regions, Ragged(np.arange(items), np.arange(items + 1))))
+    labels = random.integers(2, size=items)
     model = MViR(
         classes=2,
         deciding_class=0,
@@ -85,12 +85,12 @@ def run() -> Iterator[Row]:
         batch_size=BATCH,
         learning_rate=1e-4,
     )
-    fit = partial(model.fit, posts, np.arange(ITEMS), labels, hardware=hardware)
+    fit = partial(model.fit, posts, np.arange(items), labels, hardware=hardware)
     with reusing_memory():
         ours = min(timed(fit)[0] for _ in range(2))
         peer = min(timed(lambda: stock_epoch(posts, labels, hardware.device))[0] for _ in range(2))
     share, target = share_of_peak(operations(fit), ours, hardware.precision), 5 if hardware.device == "cuda" else 3
-    yield compared(f"MViR epoch of {ITEMS} items on {hardware.device}", ours, peer, target, share)
+    yield compared(f"MViR epoch of {items} items on {hardware.device}", ours, peer, target, share)
 
 
 if __name__ == "__main__":
