@@ -118,7 +118,7 @@ def test_predicting_on_a_card(local, study, capsys):
 
 
 def test_two_workers_give_the_local_scores(local, lab, copy, hub, study):
-    remote = copy("remote", {"compute.scheduler": str(lab.file), "compute.device": "cpu"})
+    remote = copy("remote", {"compute.scheduler": str(lab.file)})
     remote.train("mine")
     assert_same_scores(local, remote)
     assert np.array_equal(predicted(local, study[1]), predicted(remote, study[1])) and hub.requests == []
@@ -126,7 +126,7 @@ def test_two_workers_give_the_local_scores(local, lab, copy, hub, study):
 
 
 def test_a_machine_with_no_gpu_trains_on_a_worker_that_has_one(lab, copy, study, capsys):
-    remote = copy("remote", {"compute.scheduler": str(lab.file)})
+    remote = copy("remote", {"compute.scheduler": str(lab.file), "compute.device": "auto"})
     remote.train("mine")
     assert capsys.readouterr().err.count("Computing on the cluster's GPUs in float32, as a worker offers") == 1
     assert_no_unit_failed(remote)
@@ -135,7 +135,7 @@ def test_a_machine_with_no_gpu_trains_on_a_worker_that_has_one(lab, copy, study,
 
 @pytest.mark.whole
 def test_dvc_repro_offline_and_on_two_workers(lab, copy, hub, study):
-    here, remote = copy("here"), copy("remote", {"compute.scheduler": str(lab.file), "compute.device": "cpu"})
+    here, remote = copy("here"), copy("remote", {"compute.scheduler": str(lab.file)})
     for workspace in (here, remote):
         assert workspace.run("dvc", "repro", **lab.environment).stdout.count("Computing on") == 1
     assert_same_scores(here, remote)

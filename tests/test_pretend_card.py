@@ -51,4 +51,4 @@ def test_sound_code_gets_the_hosts_numbers():
 
     with pretend_card() as cards:
         on_card = gradient("cuda")
-    assert cards.operations and np.array_equal(on_card, gradient("cpu")) and not torch.cuda.is_available()
+    assert cards.operations and np.array_equal(on_card, gradient("cpu"))

@@ -46,6 +46,8 @@ STUDY = PLAIN | {
     "tuning.epochs": 1,
     "tuning.folds": 2,
     "detector.folds": 2,
+    "compute.device": "cpu",
+    "compute.precision": "float32",
     "compute.threads": 1,
 }
 
