@@ -122,7 +122,7 @@ class Trial:
             spare = self.hardware.free_memory() - int(SCARCE_MEMORY * in_float32)
             ballast = torch.empty(spare, dtype=torch.uint8, device=self.hardware.device)
             widened = replace(self.hardware, precision="float32")
-            yield self._encoding("The same, held in 16 bits on a full card", backbone, inputs[:64], widened)
+            yield self._encoding("The same, in 16 bits on a full card, posts", backbone, inputs[::2], widened)
             del ballast
 
 

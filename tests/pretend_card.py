@@ -131,6 +131,8 @@ class Calls(TorchFunctionMode):
 
     def __torch_function__(self, function, types, arguments=(), options=None):
         options, name = dict(options or {}), getattr(function, "__name__", "")
+        if isinstance(function, torch._ops.OpOverload):  # a kernel that another mode passes on, such as a counter
+            return function(*arguments, **options)
         first = arguments[0] if arguments and tensors_in(arguments[:1]) else None
         here = place_of(first) if isinstance(first, torch.Tensor) else HOST
         if name == "__get__":
