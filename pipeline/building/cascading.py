@@ -15,7 +15,7 @@ from pipeline.statistics.scores import metric, tallies
 
 # The most that may be lost. The expected loss of macro-F1 is held lower, as a test split scatters around it.
 COUNTED_F1, EXPECTED_F1, EXPECTED_AVERAGE_PRECISION = 0.003, 0.001, 0.005
-# The band grows by this share of the items at a time. One that holds more than the second share is not worth having.
+# The band changes by this share of the items at a time. One that holds more than the second share is not worth having.
 STEP, WIDEST = 0.005, 0.9
 MOST_ITEMS = 50_000
 
@@ -50,31 +50,29 @@ def _average_precision(scores: np.ndarray, chances: np.ndarray) -> float:
     return float(ranked @ precisions / ranked.sum())
 
 
+def _widths_to_try(margins: np.ndarray, step: int) -> list[float]:
+    """From none of the items to all of them."""
+    largest_inside = np.sort(margins)[::-step]
+    return [0.0, *np.nextafter(np.unique(largest_inside), np.inf)]
+
+
 def fit_cascade(cheap: Stack, rule: Rule, answers: Answers) -> Cascade | None:
-    """The band has a side for the items called fake, whose order matters most, and one for the rest. Whichever helps
-    more is widened, until the losses are small enough."""
+    """The band has a side for the items called fake, whose order matters most, and one for the rest. The search walks
+    along the edge of what is allowed: it narrows the second side while it may, and otherwise widens the first."""
     answers = answers[np.random.default_rng(0).permutation(len(answers.labels))[:MOST_ITEMS]]
     called, margins = rule.decide(answers.cheap), rule.margins(answers.cheap)
-    classes, step = np.arange(answers.cheap.shape[1]), int(STEP * len(called)) + 1
-    best = answers.scores(rule, np.ones(len(called), dtype=bool))
-
-    def asked(widths: np.ndarray) -> np.ndarray:
-        return answers.is_unread | (margins < widths[called])
-
-    def excess(widths: np.ndarray) -> tuple[float, float]:
-        """Over the expected losses' limits, which gives a smooth path to widen along, and over the counted one's."""
-        losses = best - answers.scores(rule, asked(widths))
-        counted, *expected = np.maximum(losses / [COUNTED_F1, EXPECTED_F1, EXPECTED_AVERAGE_PRECISION] - 1, 0)
-        return sum(expected), counted
-
-    def widened(widths: np.ndarray, side: np.ndarray) -> np.ndarray:
-        outside = np.sort(margins[side[called] & ~asked(widths)])
-        return np.where(side, np.nextafter(outside[:step][-1], np.inf), widths)
-
-    widths = np.zeros(len(classes))
-    while any(excess(widths)):
-        sides = [side for side in (classes == rule.fake, classes != rule.fake) if side[called[~asked(widths)]].any()]
-        # The last term keeps the two sides alike where the losses cannot tell them apart.
-        widths = min((widened(widths, side) for side in sides), key=lambda trial: (*excess(trial), trial.max()))
-    share = float(asked(widths).mean())
-    return Cascade(cheap, rule, widths, share) if share <= WIDEST else None
+    is_fake, step = np.arange(answers.cheap.shape[1]) == rule.fake, int(STEP * len(called)) + 1
+    fake_widths, other_widths = (_widths_to_try(margins[side[called]], step) for side in (is_fake, ~is_fake))
+    limits = [COUNTED_F1, EXPECTED_F1, EXPECTED_AVERAGE_PRECISION]
+    least_scores = answers.scores(rule, np.ones(len(called), dtype=bool)) - limits
+    allowed = []
+    while fake_widths and other_widths:
+        widths = np.where(is_fake, fake_widths[0], other_widths[-1])
+        is_asked = answers.is_unread | (margins < widths[called])
+        if (answers.scores(rule, is_asked) >= least_scores).all():
+            allowed.append(Cascade(cheap, rule, widths, float(is_asked.mean())))
+            other_widths.pop()
+        else:
+            fake_widths.pop(0)
+    narrowest = min(allowed, key=lambda cascade: cascade.share)
+    return narrowest if narrowest.share <= WIDEST else None
