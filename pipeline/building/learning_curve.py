@@ -5,6 +5,7 @@ best of those that are quick to train.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -60,7 +61,7 @@ def learning_curve(store: FeatureStore, built: Built) -> Findings:
     curve = _smaller_fits(store, member, folds, held_out)
     curve[round(len(folds.rows) - sizes[: len(held_out)].mean())] = built.out_of_fold[name][scored]
     points = [_Point(labels, _decided(logs, truth, built.detector.fake)) for labels, logs in sorted(curve.items())]
-    rows = [
+    rows: list[dict[str, Any]] = [
         {"model": member.describe(), "labels": point.labels}
         | score_columns(truth, point.predicted, groups, folds.classes)
         for point in points

@@ -1,6 +1,7 @@
 """How many of a detector's predictions each harmless rewrite flips, on a sample of the test split."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -34,11 +35,15 @@ def robustness(dataset: Dataset, target: str, detector: Detector, seed: int) -> 
         return Findings(table_of([], COLUMNS), ["No test item has a text to rewrite."])
     items, truth = dataset.contents.take(sample), dataset.labels(target)[sample]
     groups = dataset.items["group"].gather(sample).rank("dense").to_numpy()
-    before, rows = detector.decide(detector.assess(items).probabilities), []
-    for name, rewrite in REWRITES.items():
-        texts, after = list(map(rewrite, items.texts)), before.copy()
-        if changed := [item for item, text in enumerate(texts) if text != items.texts[item]]:
-            after[changed] = detector.decide(detector.assess(replace(items, texts=texts).take(changed)).probabilities)
+    # An item's text and each different rewrite of it are scored once, all in one pass of the backbones.
+    originals = list(enumerate(items.texts))
+    rewritten = {name: [(item, rewrite(text)) for item, text in originals] for name, rewrite in REWRITES.items()}
+    versions = list(dict.fromkeys(chain(originals, *rewritten.values())))
+    scored = replace(items.take(item for item, _ in versions), texts=[text for _, text in versions])
+    decisions = dict(zip(versions, detector.decide(detector.assess(scored).probabilities), strict=True))
+    before, rows = np.array([decisions[version] for version in originals]), []
+    for name, of_rewrite in rewritten.items():
+        after, changed = np.array([decisions[version] for version in of_rewrite]), set(of_rewrite) - set(originals)
         flips = Rate.of(after != before, groups)
         rows.append(
             {"rewrite": name, "items": len(sample), "changed": len(changed), "flipped": flips.events}
