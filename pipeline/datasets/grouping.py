@@ -63,7 +63,7 @@ def join_stories(groups: Partition, stories: Sequence[Partition], strata: Sequen
     rows: dict[int, Counter[str]] = defaultdict(Counter)
     for number, stratum in zip(numbers, strata, strict=True):
         rows[number][stratum] += 1
-    sizes, groups_with = Counter(strata), Counter(stratum for own in rows.values() for stratum in own)
+    sizes, groups_with = Counter(strata), Counter(stratum for counts in rows.values() for stratum in counts)
     parents = list(range(len(rows)))
 
     def root(number: int) -> int:
@@ -78,8 +78,11 @@ def join_stories(groups: Partition, stories: Sequence[Partition], strata: Sequen
             members[story].append(item)
         for _, _, items in sorted((len(items), story, items) for story, items in members.items() if len(items) > 1):
             roots = sorted({root(numbers[item]) for item in items})
-            merged, told = sum((rows[own] for own in roots), Counter[str]()), Counter(strata[item] for item in items)
-            lost = Counter(stratum for own in roots for stratum in rows[own]) - Counter(merged.keys())
+            merged, told = (
+                sum((rows[joined] for joined in roots), Counter[str]()),
+                Counter(strata[item] for item in items),
+            )
+            lost = Counter(stratum for joined in roots for stratum in rows[joined]) - Counter(merged.keys())
             if all(
                 merged[name] <= min(max(CHAINED_SHARE * sizes[name], 2 * told[name]), STORY_SHARE * sizes[name])
                 and groups_with[name] - count >= LEAST_GROUPS
@@ -87,8 +90,8 @@ def join_stories(groups: Partition, stories: Sequence[Partition], strata: Sequen
             ):
                 groups_with.subtract(lost)
                 rows[roots[0]] = merged
-                for own in roots:
-                    parents[own] = roots[0]
+                for joined in roots:
+                    parents[joined] = roots[0]
     return np.array([root(number) for number in numbers])
 
 
@@ -117,7 +120,7 @@ def name_groups(
     free = _follow(list(sets.values()), anchors, groups, strict=True)
     free = _follow(free, _anchors(stories, groups, items, split_of), groups, strict=False)
 
-    is_free = np.isin(everyone, [item for own in free for item in own])
+    is_free = np.isin(everyone, [item for members in free for item in members])
     merged = join_stories(tied, [np.where(is_free, story, -1 - everyone) for story in stories], strata).tolist()
     names: dict[int, str] = {}
     for item in np.flatnonzero(is_free).tolist():

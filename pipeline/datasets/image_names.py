@@ -52,9 +52,9 @@ class ImageFinder:
         return self._by_path(name) or self._by_ending(name) or self._before_upload(name)
 
     def _before_upload(self, name: str) -> Path | None:
-        own, prefixed = UPLOAD_PREFIX.subn("", stored_name(name).rpartition("/")[2])
+        original, prefixed = UPLOAD_PREFIX.subn("", stored_name(name).rpartition("/")[2])
         # In a dataset's own folder each image is kept under the whole name that its row gave.
-        return self._by_ending(own) if prefixed and not self.contained else None
+        return self._by_ending(original) if prefixed and not self.contained else None
 
     def _by_path(self, name: str) -> Path | None:
         forms = [stored_name(name)] if self.contained else [name.replace("\\", "/"), stored_name(name)]

@@ -195,7 +195,7 @@ def _evident_real(counts: Counter[str], source: Source) -> list[str]:
 
 def _is_typo(label: str, meant: str) -> bool:
     """Whether they differ only in punctuation, or by one slip of a letter in a word."""
-    first, second = ("".join(filter(str.isalnum, own)) for own in (label, meant))
+    first, second = ("".join(filter(str.isalnum, spelling)) for spelling in (label, meant))
     if label == meant or not (first + second).isalpha() or len(second) < 4:
         return False
     shared = sum(block.size for block in SequenceMatcher(None, first, second).get_matching_blocks())

@@ -86,16 +86,18 @@ def find_links(texts: list[str], images: list[list[str]], facts: ImageFacts) -> 
     text_numbers = np.array([near_text.get(key, -1) for key in keys])
     with_text = np.flatnonzero(text_numbers >= 0)
 
-    digests = sorted({digest for own in images for digest in own})
+    digests = sorted({digest for hashes in images for digest in hashes})
     pictures = (np.array([kind[digest] for digest in digests]) for kind in (facts.thumbnails, facts.details))
     near_image = dict(zip(digests, copies.near_images(*pictures), strict=True))
     users = defaultdict(list)
-    for item, own in enumerate(images):
-        for cluster in {near_image[digest] for digest in own}:
+    for item, hashes in enumerate(images):
+        for cluster in {near_image[digest] for digest in hashes}:
             users[cluster].append(item)
     least = max(MUCH_USED_TEXTS, MUCH_USED_SHARE * size)
     much_used = {cluster: items for cluster, items in users.items() if len(set(text_numbers[items])) >= least}
-    uses = [(item, digest) for item, own in enumerate(images) for digest in own if near_image[digest] not in much_used]
+    uses = [
+        (item, digest) for item, hashes in enumerate(images) for digest in hashes if near_image[digest] not in much_used
+    ]
     with_image = np.array([item for item, _ in uses], dtype=np.int64)
     pairs = {
         "exact_text": copies.same_key([keys[item] for item in with_text], with_text),

@@ -39,9 +39,9 @@ def place(
 
     told = grouping.name_stories(links, keys, [entry and entry.story for entry in entries], is_test)
     viral = grouping.viral_images(links.much_used, strata, is_test)
-    users = [np.array(own) for own, is_viral in zip(links.much_used, viral, strict=True) if is_viral]
+    users = [np.array(sharing) for sharing, is_viral in zip(links.much_used, viral, strict=True) if is_viral]
     stories = [
-        copies.clusters(len(rows), [np.stack([own[:-1], own[1:]]) for own in users]),
+        copies.clusters(len(rows), [np.stack([sharing[:-1], sharing[1:]]) for sharing in users]),
         _numbered(told),
     ]
     # A given test split stays as it is, so a story's items there are a group of their own.
@@ -78,7 +78,7 @@ def place(
         # These were split without their stories. Folds and intervals can still keep to them, on each side.
         merged = grouping.join_stories(final, [2 * partition + in_test for partition in stories], strata)
         final = np.unique(final)[merged]
-    retold = in_test & np.any([np.isin(own, own[learned]) for own in (*ties, *stories)], axis=0)
+    retold = in_test & np.any([np.isin(partition, partition[learned]) for partition in (*ties, *stories)], axis=0)
     return Placement(final.tolist(), splits, retold, copies.joined(stories), viral, ledger)
 
 

@@ -62,7 +62,7 @@ def _of_table(file: Path, source: Source, is_alone: bool, unread: list[str]) -> 
     yield from (f"{name} is read from {field.name}." for name, field in fields.items() if field.name != name)
     for name in source.label:
         if names := table.label_names.get(table.columns[fields[name].position]):
-            numbered = [f"{number} {own!r}" for number, own in enumerate(names)]
+            numbered = [f"{number} {label!r}" for number, label in enumerate(names)]
             yield f"The file names its labels: {', '.join(numbered[:12])}."
     if table.is_one_item and is_alone:
         yield f"{file.name} was read as one item. If its rows stand under a key, leave that key out of the names."

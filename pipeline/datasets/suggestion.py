@@ -80,7 +80,7 @@ def _suggestion(table: Table, files: list[Path], source: Source, name: str, by_n
         label = [_label_column(others)]
     flags += [word for column in label for word in ("--label", column)]
     for flag, value in source.model_dump(exclude_defaults=True, exclude={"text", "label", "reader"}).items():
-        flags += [word for own in flattened([value]) for word in (f"--{flag}", str(own))]
+        flags += [word for setting in flattened([value]) for word in (f"--{flag}", str(setting))]
     command = ["veriview", "add", name, *map(str, _as_given(files)), *flags]
     lines = [
         f"  {number}. {column[:80]!r}, such as {cell_text(values[0])[:60]!r}"
@@ -95,11 +95,13 @@ def _columns(table: Table) -> Columns:
     cells = [[row[position] for row in sample] for position in range(len(table.columns))]
     # A first row that holds a sentence, or a value of its column, is data.
     is_headless = table.has_header_row and any(
-        len(title) > 60 or title in (cell_text(cell).strip() for cell in own)
-        for title, own in zip(table.columns, cells, strict=True)
+        len(title) > 60 or title in (cell_text(cell).strip() for cell in column)
+        for title, column in zip(table.columns, cells, strict=True)
     )
     names = [str(number + 1) for number in range(len(cells))] if is_headless else table.columns
-    return {leaf: values for name, own in zip(names, cells, strict=True) for leaf, values in leaves(name, own).items()}
+    return {
+        leaf: values for name, column in zip(names, cells, strict=True) for leaf, values in leaves(name, column).items()
+    }
 
 
 def _wordiness(values: list[Any]) -> float:

@@ -83,9 +83,9 @@ class Votes:
 
     def __init__(self, table: Table, name: str, source: Source) -> None:
         self.field, self._named = label_field(table, name), named_labels(source)
-        names = [labels.tidy(own) for own in table.label_names.get(table.columns[self.field.position], [])]
+        names = [labels.tidy(label) for label in table.label_names.get(table.columns[self.field.position], [])]
         numbered = enumerate(names if self._named & set(names) else [])
-        self._names = {str(number): own for number, own in numbered if str(number) not in self._named}
+        self._names = {str(number): label for number, label in numbered if str(number) not in self._named}
         self._known: dict[str, str | None] = {}
 
     def of(self, cells: list[Any], origin: str) -> Iterator[str]:

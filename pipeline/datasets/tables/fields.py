@@ -103,7 +103,7 @@ def _inside(value: Any, key: str) -> list[Any]:
             return list(value.values())
         if key in value:
             return [value[key]]
-        return [inner for own, inner in value.items() if column_key(str(own)) == column_key(key)]
+        return [inner for name, inner in value.items() if column_key(str(name)) == column_key(key)]
     if not isinstance(value, list | tuple):
         return []
     if key == EVERY:

@@ -108,11 +108,11 @@ def _of_list(rows: list[Any], wanted: Sequence[str], **details: Any) -> Grid:
 
 def _shapes(document: dict[str, Any], wanted: Sequence[str]) -> list[Grid]:
     """An object is a table itself, or wraps some, or is one item."""
-    own = list(_tables(document, wanted))
-    tables = sorted(own or _wrapped(document, wanted, ()), key=lambda grid: -grid.size)
+    direct = list(_tables(document, wanted))
+    tables = sorted(direct or _wrapped(document, wanted, ()), key=lambda grid: -grid.size)
     item = _of_list([document], wanted, is_one_item=True)
     # Where an article and its comments both have the wanted columns, the article is meant.
-    return [item, *tables] if wanted and not own else [*tables, item]
+    return [item, *tables] if wanted and not direct else [*tables, item]
 
 
 def _tables(value: Any, wanted: Sequence[str], **details: Any) -> Iterator[Grid]:

@@ -127,7 +127,7 @@ class Table:
             raise UserError(f"{path} has several sheets that could be meant: {', '.join(rivals)}. Add --sheet.")
         self.path, self.notes, self.is_garbled = path, opened.notes, opened.is_garbled
         if best.grid.sheet and (
-            others := {str(own.grid.sheet) for own in readings if own.is_sheet} - {best.grid.sheet}
+            others := {str(other.grid.sheet) for other in readings if other.is_sheet} - {best.grid.sheet}
         ):
             self.notes.append(f"Of {path.name}, {best.grid.sheet} was read, and not {', '.join(sorted(others))}.")
         self._grid, self._header_line, self._header = best.grid, best.header_line, best.columns

@@ -85,10 +85,10 @@ def _grid(book: Any, name: str) -> Grid:
     columns = [column.to_list() for column in texts]
     # Only numbers and booleans can be loaded as booleans: the text "007" cannot.
     truths, exact = as_type("boolean", NUMBER_OR_BOOLEAN), as_type("float", ROUNDED)
-    for position, own in truths.items():
+    for position, booleans in truths.items():
         cells = columns[position]
         numbers = exact.get(position, texts.to_series(position).cast(pl.Float64, strict=False)).to_list()
-        for row in own.is_not_null().arg_true().to_list():
+        for row in booleans.is_not_null().arg_true().to_list():
             cells[row] = BOOLEANS[cells[row]] if cells[row] in BOOLEANS else _whole_if_exact(numbers[row])
     for position, moments in as_type("datetime", MOMENT).items():
         for row, moment in enumerate(moments.to_list()):
