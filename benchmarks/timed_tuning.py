@@ -4,7 +4,6 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from unittest.mock import patch
 
 from pipeline.tuning.learner import TunedLayers
 from stages import detector
@@ -25,7 +24,7 @@ def counted(method: Callable[..., object]) -> Callable[..., object]:
 
 if __name__ == "__main__":
     file = Path(sys.argv.pop())
-    methods = {name: counted(getattr(TunedLayers, name)) for name in ("fit", "log_probabilities", "averaged")}
-    with patch.multiple(TunedLayers, **methods):
-        run(detector.main)
+    for name in ("fit", "log_probabilities", "averaged"):
+        setattr(TunedLayers, name, counted(getattr(TunedLayers, name)))
+    run(detector.main)
     file.write_text(str(sum(spent)))

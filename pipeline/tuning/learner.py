@@ -64,7 +64,7 @@ class TunedLayers(Fitted):
         self.weights_ = {name: weight.half().cpu().numpy() for name, weight in network.state_dict().items()}
         counts = np.bincount(labels, minlength=self.classes) + 1
         self.log_prior_ = np.log(counts / counts.sum())
-        vars(self).pop("_network", None)
+        self.__dict__.pop("_network", None)
         return self
 
     def averaged(self, states: Sequence[State]) -> Self:

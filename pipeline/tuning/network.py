@@ -46,7 +46,7 @@ class TunedNetwork(nn.Module):
         on_step: Callable[[], object],
     ) -> None:
         """One step for each batch of positions, with a rate that rises briefly and then falls to nothing."""
-        groups = [
+        groups: list[dict] = [
             {"params": self.upper.parameters()},
             {"params": self.head.parameters(), "lr": HEAD_RATE * learning_rate},
         ]

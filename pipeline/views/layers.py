@@ -46,7 +46,7 @@ def with_layers(network: "PreTrainedModel", start: int, stop: int) -> "PreTraine
     """The network with layers `start + 1` to `stop` alone, counting from 1."""
     path = LAYER_LISTS[network.config.model_type]
     kept = replaced(network, path, network.get_submodule(path)[start:stop])
-    kept.pooler = None
+    kept.pooler = None  # type: ignore[assignment]
     return kept
 
 

@@ -61,10 +61,11 @@ class Member(Protocol):
 
     def averaged(self, states: Sequence[State]) -> Self:
         """The member made of its folds' fitted learners. Only one with `averaged_folds` is asked."""
-        raise NotImplementedError
+        raise TypeError(f"{type(self).__name__} does not average its folds.")
 
     def attach(self, views: Mapping[str, View], device: str) -> None:
         """Tells a member that was just loaded of the detector's views, and of the device that the user asked for."""
+        return
 
     def describe(self) -> str: ...
 
