@@ -172,13 +172,17 @@ def _finding(analysis: Analysis, check: str) -> Paragraph:
 
 
 def _doubtful_labels(analysis: Analysis) -> Table:
-    rows = [[*_item_cells(item), item["split"], number(item["probability"])] for item in analysis.check("review").rows]
+    rows = [
+        [*_item_cells(item), item["split"], number(item["probability"]), number(item["doubt"])]
+        for item in analysis.check("review").rows
+    ]
     return Table(
         "doubtful_labels",
         "The most doubtful labels",
-        ["Id", "Text", "Label", "Predicted", "Split", _probability_title(analysis)],
+        ["Id", "Text", "Label", "Predicted", "Split", _probability_title(analysis), "Doubt"],
         rows,
-        note="Each item was judged by a model that had not learned from it. Every labelled item is in "
+        note="The probability is from a model that had not learned from the item. The doubt, from 0 to 1, also weighs the "
+        "labels of similar items. Every labelled item is in "
         f"{analysis.detector_folder.as_posix()}/review-{analysis.target}.csv.",
         word_columns=5,
         long_column=1,
