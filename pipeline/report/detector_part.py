@@ -181,8 +181,8 @@ def _doubtful_labels(analysis: Analysis) -> Table:
         "The most doubtful labels",
         ["Id", "Text", "Label", "Predicted", "Split", _probability_title(analysis), "Doubt"],
         rows,
-        note="The probability is from a model that had not learned from the item. The doubt, from 0 to 1, also weighs the "
-        "labels of similar items. Every labelled item is in "
+        note="The probability is from a model that had not learned from the item. The doubt, from 0 to 1, also "
+        "weighs the labels of similar items. Every labelled item is in "
         f"{analysis.detector_folder.as_posix()}/review-{analysis.target}.csv.",
         word_columns=5,
         long_column=1,
