@@ -12,11 +12,12 @@ import torch
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from scipy.special import softmax
 from sklearn.metrics import average_precision_score, f1_score
 from tiny_models import tiny_text_model
 from tokenizers import Tokenizer
-from workspaces import FILLER, PLAIN, Workspace, read_csv, veriview, write_csv
+from workspaces import FILLER, PLAIN, Workspace, read_csv, tiny_pair_model, veriview, write_csv
 
 from pipeline import Detector, UserError
 from pipeline.building.cascading import Answers, fit_cascade
@@ -138,6 +139,25 @@ def test_style_cannot_move_a_detector_that_ignores_it(trained, tmp_path, read, m
     veriview("predict", copy.root / "models/mine/label", file, "-o", tmp_path / "out.csv")
     *styled, other = (row["probability"] for row in read_csv(tmp_path / "out.csv"))
     assert len(set(styled)) == 1 and other != styled[0] and read[-4:] == [*UNSURE[:1] * 3, UNSURE[1]]
+
+
+def test_an_image_is_read_only_where_the_text_leaves_doubt(workspace, tmp_path):
+    draw, rows = np.random.default_rng(0), []
+    for item in range(320):
+        pixels = draw.integers(100, size=(8, 8, 3)) + 150 * np.eye(3)[item % 2]
+        Image.fromarray(pixels.astype(np.uint8)).resize((64, 64)).save(tmp_path / f"{item}.png")
+        words = [*draw.choice(FILLER, 6), "" if item % 10 < 3 else ("hoax", "audit")[item % 2]]
+        rows.append((" ".join(words), ("fake", "real")[item % 2], f"{item}.png"))
+    workspace.add("mine", write_csv(tmp_path / "posts.csv", rows, ("text", "label", "image")), "--image", "image")
+    pairs = {"pairs.enabled": True, "pairs.model": tiny_pair_model(tmp_path / "pairs"), "mvir.enabled": False}
+    workspace.set(PLAIN | pairs | {"references.enabled": False, "compute.precision": "float32"})
+    workspace.train("mine")
+    test = pl.read_parquet("data/prepared/mine/items.parquet").filter(split="test")
+    kept = pl.read_parquet("data/results/mine/detector/probabilities-label.parquet").filter(cell="detector")
+    scored = Detector.load("models/mine/label").predict(test.select("text", image=pl.col("images").list.first()))
+    assert scored["probability"].to_list() == pytest.approx(kept["probability_fake"], abs=1e-4)
+    assert (scored["prediction"] == test["label"]).mean() > 0.95
+    assert 0.5 < scored["note"].str.contains("the text settled it").sum() / len(test) < 0.85
 
 
 def simulated(classes, seed, added=1.2, count=8000):

@@ -5,22 +5,27 @@ mentions, and behind a few added words; or by a MinHash sketch of its words and 
 """
 
 import hashlib
+import re
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
+import regex
 
 from pipeline.detector.hashing import scrambled
 from pipeline.fitted import State
+from pipeline.items import words
 from pipeline.items.items import Images, Items, image_bytes
-from pipeline.items.words import words
 
 # What a repost adds or changes: links, mentions, and the marks that style emoji.
-NOISE = r"(?i)(?:https?://|www\.|pic\.twitter\.com/)[!-~]+|@[a-z0-9_]+|[\ufe0f\u200d]"
+NOISE = re.compile(r"(?:https?://|www\.|pic\.twitter\.com/)[!-~]+|@[a-z0-9_]+|[\ufe0f\u200d]")
+# Not through polars, which compiles a pattern at every call: that would be most of the time of a service's request.
+WORD, ASCII_WORD = regex.compile(words.WORD, regex.V1), re.compile(r"\w+", re.ASCII)
 # The similarity from which an item is a retelling, and from which it is a copy.
 RETELLING, COPY = 0.5, 0.75
 # Short texts are alike by chance, so a retelling must share this many words more than RETELLING asks.
@@ -29,9 +34,12 @@ CHANCE_WORDS = 2
 PREFIX_WORDS, LEAST_WORDS, LEAST_SHARE = 12, 3, 0.4
 # A sketch keeps one byte of each of its hashes, which is too little to rebuild the words from. Four make a band.
 HASHES = 64
+FACTORS = scrambled(np.arange(HASHES)).astype(np.uint32) | 1
+# Mixed into each band's key, so that all the bands can share one index.
+BAND_SALTS = FACTORS[: HASHES // 4]
 # A band made of common words is shared by many items. Only the first few are compared, so a look-up takes fixed time.
 COMPARED_IN_BAND = 8
-ITEMS_AT_ONCE = 2000
+ITEMS_AT_ONCE, PRODUCTS_AT_ONCE = 2000, 100_000
 
 
 class Seen(NamedTuple):
@@ -51,14 +59,11 @@ class _Texts:
     """A batch of items as hashed words. Text i owns words[starts[i]:ends[i]]."""
 
     def __init__(self, texts: Sequence[str], images: Sequence[Images]) -> None:
-        lists = words(pl.Series(texts, dtype=pl.String).str.replace_all(NOISE, " "))
-        self.lengths = lists.list.len().to_numpy().astype(np.int64)
+        lists = [(ASCII_WORD if text.isascii() else WORD).findall(NOISE.sub(" ", text.lower())) for text in texts]
+        self.lengths = np.array(list(map(len, lists)), dtype=np.int64)
         self.ends = np.cumsum(self.lengths)
         self.starts = self.ends - self.lengths
-        tokens = lists.explode().drop_nulls()
-        vocabulary = tokens.unique()
-        hashes = [zlib.crc32(word.encode()) for word in vocabulary]
-        self.words = scrambled(tokens.replace_strict(vocabulary, hashes, return_dtype=pl.UInt32).to_numpy())
+        self.words = scrambled(np.fromiter(map(zlib.crc32, map(str.encode, chain.from_iterable(lists))), np.uint32))
         # An item without words is known by its images.
         self.contents = np.array(
             [
@@ -81,8 +86,10 @@ class _Texts:
         pairs[self.starts[worded]] = self.words[self.starts[worded]]
         shingles = np.stack([self.words, pairs], axis=1).ravel().astype(np.uint32)
         least = np.zeros((HASHES, len(worded)), dtype=np.uint32)
-        for number, factor in enumerate(scrambled(np.arange(HASHES)).astype(np.uint32) | 1):
-            least[number, worded] = np.minimum.reduceat(shingles * factor, 2 * self.starts[worded])
+        step = PRODUCTS_AT_ONCE // (len(shingles) + 1) + 1
+        for first in range(0, HASHES, step):
+            products = FACTORS[first : first + step, None] * shingles
+            least[first : first + step, worded] = np.minimum.reduceat(products, 2 * self.starts[worded], axis=1)
         return np.ascontiguousarray(scrambled(least).T, dtype=np.uint8)
 
 
@@ -94,6 +101,11 @@ def _digest(text: str, images: Images) -> int:
 def _batches(items: Items) -> Iterator[_Texts]:
     for start in range(0, len(items), ITEMS_AT_ONCE):
         yield _Texts(items.texts[start : start + ITEMS_AT_ONCE], items.images[start : start + ITEMS_AT_ONCE])
+
+
+def _bands(sketches: np.ndarray) -> np.ndarray:
+    """The keys of each sketch's bands, a sketch after a sketch."""
+    return (sketches.view("<u4") ^ BAND_SALTS).ravel()
 
 
 class _Index:
@@ -174,8 +186,7 @@ class Memory:
     def _sketched_alike(self, batch: _Texts) -> _Matches:
         long_enough = np.flatnonzero(batch.lengths > LEAST_WORDS)
         sketches = batch.sketches()[long_enough]
-        bands = zip(self._by_band, sketches.view("<u4").T, strict=True)
-        found, items = np.concatenate([index.find(keys, COMPARED_IN_BAND) for index, keys in bands], axis=1)
+        found, items = np.array(self._by_band.find(_bands(sketches), COMPARED_IN_BAND)) // len(BAND_SALTS)
         found, items = np.divmod(np.unique(found * len(self.labels) + items), len(self.labels))
         # A sketch cannot show that two texts are the same.
         similarities = np.minimum((sketches[found] == self.sketches[items]).mean(axis=1), 0.99)
@@ -191,8 +202,8 @@ class Memory:
         return _Index(self.wordings)
 
     @cached_property
-    def _by_band(self) -> list[_Index]:
-        return [_Index(keys) for keys in self.sketches.view("<u4").T]
+    def _by_band(self) -> _Index:
+        return _Index(_bands(self.sketches))
 
 
 def first_copies(items: Items) -> np.ndarray:
