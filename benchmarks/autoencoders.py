@@ -61,7 +61,8 @@ def _ask_peer(task: str, cases: list[tuple], **splits: dict[str, Matrix]) -> lis
     """What this function of peer_epochs.py gives for each case."""
     with tempfile.TemporaryDirectory() as folder:
         for split, views in splits.items():
-            np.savez(Path(folder, f"{split}.npz"), **{name: dense(view) for name, view in views.items()})
+            arrays = {name: dense(view) for name, view in views.items()}
+            np.savez(Path(folder, f"{split}.npz"), allow_pickle=False, **arrays)
         command = [str(PEER), "-m", "benchmarks.peer_epochs", task, json.dumps(cases)]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         if done.returncode:

@@ -35,7 +35,8 @@ def run(params: Params, most_items: int | None) -> Iterator[Row]:
         detector, items = Detector.load(layout.MODELS / name / "label"), held_out_items(name, most_items)
         texts = items["text"].to_list()
         detector.predict(texts[:4]), peer.predict(texts[:4])
-        (ours, scored), (theirs, _) = (measured(partial(side.predict, texts)) for side in (detector, peer))
+        ours, scored = measured(partial(detector.predict, texts))
+        theirs, _ = measured(partial(peer.predict, texts))
         uncut = replace(detector, cascades={}).predict(texts) if detector.cascades else scored
         score, whole_score = (_macro_f1(found, items["label"]) for found in (scored, uncut))
         expected = detector.cascades["text"].share if "text" in detector.cascades else float(bool(detector.backbones))

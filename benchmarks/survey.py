@@ -1,4 +1,4 @@
-"""Every command and stage on some input and on a tenth of it, to find what grows faster than the input."""
+"""The commands and stages on some input and on a tenth of it, to find what grows faster than the input."""
 
 import random
 from collections.abc import Iterator, Sequence

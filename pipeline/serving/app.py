@@ -1,6 +1,7 @@
 """The routes."""
 
 from functools import partial
+from types import GenericAlias
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
@@ -68,7 +69,8 @@ def _answer(detector: Detector) -> type[BaseModel]:
     fields: dict[str, Any] = {
         name: (kind | None, ... if name in always else None) for name, kind in result_columns(detector, True).items()
     }
-    return create_model("Answer", items=(list[create_model("Result", **fields)], ...))  # type: ignore[misc]
+    results: Any = GenericAlias(list, create_model("Result", **fields))
+    return create_model("Answer", items=(results, ...))
 
 
 def _declare_token(schema: dict[str, Any]) -> None:

@@ -52,7 +52,8 @@ def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def tally(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_matrix:
     """How often each cell is named. A column of -1 names none."""
     bits = shape[1].bit_length()
-    cell = np.int32 if shape[0] << bits < 2**31 else np.int64  # the narrower sorts twice as fast
+    # The narrower type sorts twice as fast.
+    cell: type[np.signedinteger] = np.int32 if shape[0] << bits < 2**31 else np.int64
     cells = (rows.astype(cell, copy=False) << bits | columns).ravel()
     cells, counts = _distinct(cells[cells >= 0])
     starts = cells.searchsorted(np.arange(shape[0] + 1, dtype=cell) << bits).astype(cell)
