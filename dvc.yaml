@@ -23,8 +23,9 @@ stages:
     foreach: ${datasets}
     do:
       cmd: python -m stages.prepare ${item}
-      deps: [data/prepared/checked.txt, "data/raw/${item}", stages/prepare.py, pipeline/datasets, pipeline/store,
-             pipeline/items, pipeline/config.py, pipeline/matrices.py]
+      deps: [data/prepared/checked.txt, "data/raw/${item}",
+             stages/prepare.py, pipeline/datasets, pipeline/items, pipeline/store, pipeline/config.py,
+             pipeline/matrices.py]
       params: ["sources.${item}", split_seed, keep_dateline]
       outs: ["data/prepared/${item}"]
 
@@ -33,8 +34,9 @@ stages:
       dataset: ${datasets}
       view: ${text_views}
     cmd: python -m stages.view ${item.dataset} ${item.view}
-    deps: ["data/prepared/${item.dataset}", data/pretrained, stages/view.py, pipeline/items, pipeline/store,
-           pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
+    deps: ["data/prepared/${item.dataset}", data/pretrained,
+           stages/view.py, pipeline/items, pipeline/store, pipeline/tuning, pipeline/views, pipeline/config.py,
+           pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
     params: ["view_settings.${item.view}", compute.precision]
     outs: ["data/features/${item.dataset}/views/${item.view}"]
 
@@ -43,8 +45,9 @@ stages:
       dataset: ${datasets}
       kind: [tokens, regions, pairs]
     cmd: python -m stages.input ${item.dataset} ${item.kind}
-    deps: ["data/prepared/${item.dataset}", data/pretrained, stages/input.py, pipeline/items, pipeline/store,
-           pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
+    deps: ["data/prepared/${item.dataset}", data/pretrained,
+           stages/input.py, pipeline/items, pipeline/store, pipeline/views, pipeline/config.py, pipeline/device.py,
+           pipeline/fitted.py, pipeline/matrices.py]
     params: ["${item.kind}", regions.max_images, pairs.enabled, mvir.enabled, mvir.tuned_layers, compute.precision]
     outs: ["data/features/${item.dataset}/${item.kind}"]
 
@@ -52,9 +55,10 @@ stages:
     foreach: ${datasets}
     do:
       cmd: python -m stages.reference ${item} baselines
-      deps: ["data/prepared/${item}", stages/reference.py, pipeline/autoencoders, pipeline/classifiers,
-             pipeline/items, pipeline/store, pipeline/studies, pipeline/statistics, pipeline/views, pipeline/config.py,
-             pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
+      deps: ["data/prepared/${item}",
+             stages/reference.py, pipeline/autoencoders, pipeline/classifiers, pipeline/items, pipeline/statistics,
+             pipeline/store, pipeline/studies, pipeline/views, pipeline/config.py, pipeline/device.py,
+             pipeline/fitted.py, pipeline/matrices.py]
       params: [seeds]
       outs: ["data/results/${item}/baselines"]
 
@@ -62,9 +66,10 @@ stages:
     foreach: ${datasets}
     do:
       cmd: python -m stages.reference ${item} single_views
-      deps: ["data/prepared/${item}", "data/features/${item}/views", stages/reference.py, pipeline/autoencoders,
-             pipeline/classifiers, pipeline/items, pipeline/store, pipeline/studies, pipeline/statistics, pipeline/views,
-             pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
+      deps: ["data/prepared/${item}", "data/features/${item}/views",
+             stages/reference.py, pipeline/autoencoders, pipeline/classifiers, pipeline/items, pipeline/statistics,
+             pipeline/store, pipeline/studies, pipeline/views, pipeline/config.py, pipeline/device.py,
+             pipeline/fitted.py, pipeline/matrices.py]
       params: [single_views, seeds, text_views, scaling, grid.classifiers, grid.recipe]
       outs: ["data/results/${item}/single_views"]
 
@@ -72,9 +77,10 @@ stages:
     foreach: ${datasets}
     do:
       cmd: python -m stages.reference ${item} references
-      deps: ["data/prepared/${item}", "data/features/${item}/views", stages/reference.py, pipeline/autoencoders,
-             pipeline/classifiers, pipeline/items, pipeline/store, pipeline/studies, pipeline/statistics, pipeline/views,
-             pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
+      deps: ["data/prepared/${item}", "data/features/${item}/views",
+             stages/reference.py, pipeline/autoencoders, pipeline/classifiers, pipeline/items, pipeline/statistics,
+             pipeline/store, pipeline/studies, pipeline/views, pipeline/config.py, pipeline/device.py,
+             pipeline/fitted.py, pipeline/matrices.py]
       params: [references, grid.latents, seeds, text_views, scaling, grid.classifiers, grid.recipe]
       outs: ["data/results/${item}/references"]
 
@@ -83,9 +89,10 @@ stages:
       dataset: ${datasets}
       model: ${autoencoders}
     cmd: python -m stages.grid ${item.dataset} ${item.model}
-    deps: ["data/prepared/${item.dataset}", "data/features/${item.dataset}/views", stages/grid.py,
-           pipeline/autoencoders, pipeline/classifiers, pipeline/items, pipeline/store, pipeline/studies, pipeline/statistics,
-           pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
+    deps: ["data/prepared/${item.dataset}", "data/features/${item.dataset}/views",
+           stages/grid.py, pipeline/autoencoders, pipeline/classifiers, pipeline/items, pipeline/statistics,
+           pipeline/store, pipeline/studies, pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py,
+           pipeline/matrices.py]
     params: [grid, training, seeds, text_views, scaling, choose_by, compute.precision]
     outs: ["data/results/${item.dataset}/grid/${item.model}"]
 
@@ -93,9 +100,10 @@ stages:
     foreach: ${datasets}
     do:
       cmd: python -m stages.subsets ${item}
-      deps: ["data/prepared/${item}", "data/features/${item}/views", stages/subsets.py, pipeline/autoencoders,
-             pipeline/classifiers, pipeline/items, pipeline/store, pipeline/studies, pipeline/statistics, pipeline/views,
-             pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
+      deps: ["data/prepared/${item}", "data/features/${item}/views",
+             stages/subsets.py, pipeline/autoencoders, pipeline/classifiers, pipeline/items, pipeline/statistics,
+             pipeline/store, pipeline/studies, pipeline/views, pipeline/config.py, pipeline/device.py,
+             pipeline/fitted.py, pipeline/matrices.py]
       params: [subsets, training, seeds, text_views, scaling, grid.classifiers, grid.recipe, choose_by,
                compute.precision]
       outs: ["data/results/${item}/subsets"]
@@ -105,8 +113,9 @@ stages:
     do:
       cmd: python -m stages.probe ${item}
       deps: ["data/prepared/${item}", "data/features/${item}/tokens", "data/features/${item}/regions",
-             stages/probe.py, pipeline/classifiers, pipeline/items, pipeline/store, pipeline/studies, pipeline/statistics,
-             pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
+             stages/probe.py, pipeline/classifiers, pipeline/detector, pipeline/items, pipeline/mvir,
+             pipeline/statistics, pipeline/store, pipeline/studies, pipeline/tuning, pipeline/views, pipeline/config.py,
+             pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
       params: [seeds, compute.precision]
       outs: ["data/results/${item}/probe"]
 
@@ -114,9 +123,10 @@ stages:
     foreach: ${datasets}
     do:
       cmd: python -m stages.mvir ${item} main
-      deps: ["data/prepared/${item}", "data/features/${item}/tokens", "data/features/${item}/regions", stages/mvir.py,
-             pipeline/classifiers, pipeline/items, pipeline/mvir, pipeline/store, pipeline/studies, pipeline/statistics, pipeline/views,
-             pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
+      deps: ["data/prepared/${item}", "data/features/${item}/tokens", "data/features/${item}/regions",
+             stages/mvir.py, pipeline/classifiers, pipeline/detector, pipeline/items, pipeline/mvir,
+             pipeline/statistics, pipeline/store, pipeline/studies, pipeline/tuning, pipeline/views, pipeline/config.py,
+             pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
       params: [views, mvir, seeds, compute.precision]
       outs: ["data/results/${item}/mvir"]
 
@@ -126,8 +136,9 @@ stages:
       study: [ablations, layers, views]
     cmd: python -m stages.mvir ${item.dataset} ${item.study}
     deps: ["data/prepared/${item.dataset}", "data/features/${item.dataset}/tokens",
-           "data/features/${item.dataset}/regions", stages/mvir.py, pipeline/classifiers, pipeline/items,
-           pipeline/mvir, pipeline/store, pipeline/studies, pipeline/statistics, pipeline/views, pipeline/config.py, pipeline/device.py,
+           "data/features/${item.dataset}/regions",
+           stages/mvir.py, pipeline/classifiers, pipeline/detector, pipeline/items, pipeline/mvir, pipeline/statistics,
+           pipeline/store, pipeline/studies, pipeline/tuning, pipeline/views, pipeline/config.py, pipeline/device.py,
            pipeline/fitted.py, pipeline/matrices.py]
     params: ["mvir_studies.${item.study}", mvir_studies.tuned, views, mvir, seeds, compute.precision]
     outs: ["data/results/${item.dataset}/mvir_${item.study}"]
@@ -138,10 +149,10 @@ stages:
       cmd: python -m stages.detector ${item}
       deps: ["data/prepared/${item}", "data/features/${item}/views", "data/features/${item}/tokens",
              "data/features/${item}/regions", "data/features/${item}/pairs", "data/results/${item}/single_views",
-             "data/results/${item}/grid", "data/results/${item}/mvir", stages/detector.py, pipeline/autoencoders,
-             pipeline/classifiers, pipeline/items, pipeline/building, pipeline/detector, pipeline/tuning, pipeline/mvir, pipeline/store,
-             pipeline/studies, pipeline/statistics, pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py,
-             pipeline/matrices.py]
+             "data/results/${item}/grid", "data/results/${item}/mvir",
+             stages/detector.py, pipeline/autoencoders, pipeline/building, pipeline/classifiers, pipeline/detector,
+             pipeline/items, pipeline/mvir, pipeline/statistics, pipeline/store, pipeline/studies, pipeline/tuning,
+             pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
       params: [detector, tuning, seeds, choose_by, text_views, autoencoders, scaling, grid.recipe, mvir.residual,
                keep_dateline, compute.precision]
       outs: ["models/${item}", "data/results/${item}/detector"]
@@ -158,9 +169,9 @@ stages:
              "data/results/${item}/single_views", "data/results/${item}/references", "data/results/${item}/grid",
              "data/results/${item}/subsets", "data/results/${item}/probe", "data/results/${item}/mvir",
              "data/results/${item}/mvir_ablations", "data/results/${item}/mvir_layers",
-             "data/results/${item}/mvir_views", "data/results/${item}/detector", stages/analyse.py, pipeline/items,
-             pipeline/report, pipeline/store, pipeline/studies, pipeline/statistics, pipeline/views, pipeline/config.py,
-             pipeline/fitted.py, pipeline/matrices.py]
+             "data/results/${item}/mvir_views", "data/results/${item}/detector",
+             stages/analyse.py, pipeline/items, pipeline/report, pipeline/statistics, pipeline/store, pipeline/studies,
+             pipeline/config.py, pipeline/matrices.py]
       params: [choose_by, seeds, keep_dateline, text_views, autoencoders, scaling, training, grid, subsets, views, regions,
                mvir]
       outs:
@@ -179,15 +190,18 @@ stages:
 
   transfer:
     cmd: python -m stages.transfer
-    deps: [data/prepared, data/results, models, stages/transfer.py, pipeline/building, pipeline/detector,
-           pipeline/predicting, pipeline/statistics, pipeline/views]
+    deps: [data/prepared, data/results, models,
+           stages/transfer.py, pipeline/autoencoders, pipeline/building, pipeline/classifiers, pipeline/detector,
+           pipeline/items, pipeline/mvir, pipeline/statistics, pipeline/store, pipeline/studies, pipeline/tuning,
+           pipeline/views, pipeline/config.py, pipeline/device.py, pipeline/fitted.py, pipeline/matrices.py]
     params: [datasets, compute.precision]
     plots:
     - metrics/transfer.csv: {cache: false, template: scatter, x: accuracy, y: macro_f1}
 
   report:
     cmd: python -m stages.report
-    deps: [data/results, metrics/transfer.csv, stages/report.py, pipeline/report, pipeline/store, pipeline/config.py]
+    deps: [data/results, metrics/transfer.csv,
+           stages/report.py, pipeline/report, pipeline/store, pipeline/config.py]
     params: [datasets]
     outs: [metrics/report.html, metrics/tables]
     metrics:

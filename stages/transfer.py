@@ -27,10 +27,8 @@ def _rows(params: Params) -> Iterator[dict[str, Any]]:
     # Imported here, since they take seconds to load and one dataset needs none of them.
     from pipeline.building.findings import table_of
     from pipeline.building.transfer import Trained
-    from pipeline.datasets.rows import Row
     from pipeline.executor import Executor
     from pipeline.items.dataset import Dataset
-    from pipeline.predicting.scoring import items_of
 
     executor = Executor(params.compute)
     tasks = [(dataset, target) for dataset in map(Dataset.load, params.datasets) for target in dataset.targets]
@@ -44,13 +42,7 @@ def _rows(params: Params) -> Iterator[dict[str, Any]]:
                 yield pair | {"note": "The classes differ."}
                 continue
             trained = trained or Trained.load(source.name, source_target, executor)
-            # As `predict` would read them: with the columns that this detector knows, and blanks for the rest.
-            test = other.contents.take(other.rows["test"])
-            posts = [
-                Row("", text, columns={name: list(cells[item]) for name, cells in test.columns.items()})
-                for item, text in enumerate(test.texts)
-            ]
-            scores = trained.scores_on(other, target, items_of(trained.detector, posts, test.images))
+            scores = trained.scores_on(other, target)
             yield from table_of([pair | row for row in scores], COLUMNS).to_dicts()
 
 

@@ -145,10 +145,10 @@ class Workspace:
     def stages_run(self, *command, **environment):
         return re.findall(r"Running stage '(.+)'", self.run(*command, **environment).stdout)
 
-    def stage(self, module, *words):
+    def stage(self, module, *words, params=None):
         """One stage in this process, which spares the start-up time that DVC and torch would add."""
         with contextlib.chdir(self.root):
-            runpy.run_module(f"stages.{module}")["main"](config.load(), *words)
+            runpy.run_module(f"stages.{module}")["main"](params or config.load(), *words)
 
     def features(self, name):
         self.stage("configure")

@@ -39,8 +39,9 @@ class Trained:
         detector.use(CachedRunner(executor))
         return cls(detector, baseline)
 
-    def scores_on(self, dataset: Dataset, target: str, items: Items) -> list[dict[str, Any]]:
-        """A row for each method. `items` are the dataset's test split."""
+    def scores_on(self, dataset: Dataset, target: str) -> list[dict[str, Any]]:
+        """A row for each method."""
+        items = self.detector.as_prepared(dataset.contents.take(dataset.rows["test"]))
         assert self.detector.memory
         is_new = np.array([not (seen and seen.learned) for seen in self.detector.memory.recall(items)])
         overlap, classes = {"overlap": int((~is_new).sum())}, self.detector.classes

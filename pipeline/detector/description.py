@@ -21,7 +21,7 @@ def describe(detector: Detector) -> list[str]:
     if detector.familiarity:
         expected = detector.familiarity.expected
         lines.append(
-            f"It flags items unlike its training texts as unfamiliar, and so {expected:.1%} of those like them"
+            f"It marks an item as unfamiliar if it is unlike the training texts. So it marks {expected:.1%} by chance"
         )
     return lines
 

@@ -16,6 +16,7 @@ from pipeline.detector.memory import Memory
 from pipeline.detector.stack import Stack
 from pipeline.detector.style import without_style
 from pipeline.items.classes import FAKE
+from pipeline.items.datelines import without_dateline
 from pipeline.items.items import Items
 from pipeline.views.backbone import Runner
 from pipeline.views.pretrained import Pretrained
@@ -97,6 +98,11 @@ class Detector:
 
     def is_cheap(self, stack: Stack) -> bool:
         return stack.weights.keys() <= self.members.keys() and not needs_backbone(self.inputs(stack), self.views)
+
+    def as_prepared(self, items: Items) -> Items:
+        """New items, as `prepare` would have left them. A column that they lack is blank."""
+        texts = list(map(without_dateline, items.texts)) if self.reading.get("without_dateline") else items.texts
+        return Items(texts, items.images, {name: items.columns.get(name, [[]] * len(items)) for name in self.columns})
 
     def as_read(self, items: Items) -> Items:
         return without_style(items) if self.ignores_style else items

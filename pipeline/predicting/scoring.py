@@ -9,7 +9,6 @@ from typing import Any
 
 from pipeline.datasets import limits
 from pipeline.datasets.audit import EMPTY
-from pipeline.datasets.readers.isot import without_dateline
 from pipeline.datasets.rows import Row
 from pipeline.detector.explaining import explain
 from pipeline.detector.memory import COPY, Seen
@@ -79,9 +78,8 @@ def usable_images(detector: Detector, row: Row) -> tuple[list[ImageSource], list
 
 
 def items_of(detector: Detector, rows: Sequence[Row], images: Sequence[Images]) -> Items:
-    """A column that a row lacks is blank."""
-    texts = [without_dateline(row.text) if detector.reading.get("without_dateline") else row.text for row in rows]
-    return Items(texts, images, {name: [row.columns.get(name, []) for row in rows] for name in detector.columns})
+    columns = {name: [row.columns.get(name, []) for row in rows] for name in detector.columns}
+    return detector.as_prepared(Items([row.text for row in rows], images, columns))
 
 
 def score_rows(detector: Detector, rows: Sequence[Row], explained: bool = False) -> list[Result]:

@@ -92,7 +92,7 @@ class AutoencoderStudies:
     def training(self) -> Departures:
         training, models = self.params.training, self.models
         spectral, variational = training.start == "spectral", models - ADVERSARIAL
-        subsets = 2 ** len(self.params.text_views) - 1
+        subsets = 2 ** len(self.params.views_of(self.analysis.dataset.name)) - 1
         return {
             "The autoencoders start at the principal axes, not at random.": models and spectral,
             "Batches are drawn once, and each epoch only reorders them.": models and spectral,
@@ -127,7 +127,8 @@ class AutoencoderStudies:
 
     def protocol(self) -> Departures:
         params, dataset = self.params, self.analysis.dataset
-        subsets, possible = params.subsets, 2 ** len(params.text_views) - len(params.text_views) - 1
+        views = len(params.views_of(dataset.name))
+        subsets, possible = params.subsets, 2**views - views - 1
         searched = self.ran("subsets") and subsets.search == "greedy"
         return {
             "Every choice is made on a validation split. The authors choose on their test set.": True,

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from pipeline import layout
-from pipeline.config import Params
+from pipeline.config import COLUMNS_VIEW, Params
 from pipeline.items.dataset import Dataset
 from pipeline.report import departures
 from pipeline.report.analysis import Analysis
@@ -49,6 +49,8 @@ def _views(dataset: Dataset, params: Params) -> Table:
         if "skipped" not in (facts := load_manifest(folder)):
             model, revision = facts.get("model", "counted on the training split"), facts.get("revision", "")[:12]
             rows.append([folder.name, model, revision, f"{facts['shape'][1]:,}", str(facts.get("items_cut", ""))])
+    if dataset.source.column:
+        rows.append([COLUMNS_VIEW, ", ".join(dataset.source.column), "", "", ""])
     note = "An item is cut if it has more tokens, or more images, than the view reads."
     header = ["View", "Model", "Revision", "Columns", "Items cut"]
     return Table("views", "The views", header, rows, note=note, word_columns=3)

@@ -1,23 +1,15 @@
 """ISOT (Ahmed et al. 2017). `subject` gives the label away, as the audit says of it when it is named."""
 
-import re
 from collections.abc import Iterator
 
 from pipeline.datasets.labels import FAKE, REAL
 from pipeline.datasets.readers.locate import locate
 from pipeline.datasets.readers.table import read_known_table
-from pipeline.datasets.rows import Reading, Row, join_text
+from pipeline.datasets.rows import Reading, Row
 from pipeline.datasets.tables.table import Table
+from pipeline.items.datelines import without_dateline
 
 LAYOUT = "  Fake.csv and True.csv, each with the columns title and text"
-# The body's opening up to "(Reuters) - ", with the correction note or byline that may come first.
-DATELINE = re.compile(r"(?:\([^\n]{0,400}?\)\s*)?[^\n]{0,120}?\(Reuters\b[^)\n]{0,20}\)\s*[-\u2013\u2014]*\s*")
-
-
-def without_dateline(text: str) -> str:
-    title, _, body = text.partition("\n")
-    found = DATELINE.match(body)
-    return join_text([title, body[found.end() :]]) if found else text
 
 
 def read(reading: Reading) -> Iterator[Row]:
