@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from benchmarks.peak import operations, share_of_peak
 from benchmarks.timing import Row, compared, timed
-from pipeline.device import detect
+from pipeline.device import Hardware, detect
 from pipeline.matrices import Ragged, RegionSet
 from pipeline.mvir.aggregation import Aggregators, Decision, decide
 from pipeline.mvir.model import MViR
@@ -46,7 +46,8 @@ class Stock(nn.Module):
         return decide(self.decision(self.cues(views)[0], self.text(text, mask)[0]), 0)[0]
 
 
-def stock_epoch(posts: Posts, labels: np.ndarray, device: str) -> None:
+def stock_epoch(posts: Posts, labels: np.ndarray, hardware: Hardware) -> None:
+    device = hardware.device
     network = Stock().to(device)
     optimiser = torch.optim.Adam(network.parameters(), lr=1e-4)
     for items in np.arange(len(labels)).reshape(-1, BATCH):
@@ -55,7 +56,9 @@ def stock_epoch(posts: Posts, labels: np.ndarray, device: str) -> None:
         )
         mask = torch.tensor(np.arange(TOKENS) < posts.tokens.lengths[items, None], device=device)
         regions = np.stack([posts.regions.regions[item] for item in items])
-        logs = network(torch.tensor(padded, device=device).float(), mask, torch.tensor(regions, device=device).float())
+        tokens, images = (torch.tensor(rows, device=device).float() for rows in (padded, regions))
+        with hardware.autocast():
+            logs = network(tokens, mask, images).float()
         optimiser.zero_grad()
         nn.functional.nll_loss(logs, torch.tensor(labels[items], device=device)).backward()
         optimiser.step()
@@ -88,9 +91,10 @@ def run(items: int = ITEMS) -> Iterator[Row]:
     fit = partial(model.fit, posts, np.arange(items), labels, hardware=hardware)
     with reusing_memory():
         ours = min(timed(fit)[0] for _ in range(2))
-        peer = min(timed(lambda: stock_epoch(posts, labels, hardware.device))[0] for _ in range(2))
+        peer = min(timed(lambda: stock_epoch(posts, labels, hardware))[0] for _ in range(2))
     share, target = share_of_peak(operations(fit), ours, hardware.precision), 5 if hardware.device == "cuda" else 3
-    yield compared(f"MViR epoch of {items} items on {hardware.device}", ours, peer, target, share)
+    note = f"less work: the peer pads every text to {TOKENS} tokens; {share}"
+    yield compared(f"MViR epoch of {items} items on {hardware.device}", ours, peer, target, note)
 
 
 if __name__ == "__main__":
