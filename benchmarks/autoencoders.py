@@ -20,8 +20,8 @@ from benchmarks.peak import operations, share_of_peak
 from benchmarks.peer_recipe import RECIPE, validation_objective
 from benchmarks.timing import Row, compared, timed
 from pipeline.autoencoders.table import AUTOENCODERS, make_autoencoder
-from pipeline.autoencoders.training import Trainer
-from pipeline.device import Hardware, detect
+from pipeline.autoencoders.training import MIXED_FROM, Trainer
+from pipeline.device import detect
 from pipeline.matrices import Matrix, dense
 from pipeline.store.memory import reusing_memory
 
@@ -39,12 +39,13 @@ def work_name(name: str, latent: int) -> str:
     return f"{name}-{latent} epoch"
 
 
-def _in_float32() -> Hardware:
-    return detect(precision="float32")
-
-
-def our_step(name: str, latent: int, batch: int, views: dict[str, Matrix]) -> tuple[float, str]:
-    model, hardware = make_autoencoder(name, latent=latent, **RECIPE | {"batch_size": batch}), _in_float32()
+def our_step(
+    name: str, latent: int, batch: int, views: dict[str, Matrix], precision: str = "auto"
+) -> tuple[float, str]:
+    model, hardware = (
+        make_autoencoder(name, latent=latent, **RECIPE | {"batch_size": batch}),
+        detect(precision=precision),
+    )
     steps = 4 if latent < 1000 else 1
     views = {key: view[: steps * batch] for key, view in views.items()}
     with reusing_memory():
@@ -53,7 +54,8 @@ def our_step(name: str, latent: int, batch: int, views: dict[str, Matrix]) -> tu
         seconds = timed(lambda: trainer.epoch(1))[0]
         share = ""
         if name == "jointAAE":
-            share = share_of_peak(operations(lambda: trainer.epoch(2)), seconds, "float32")
+            used = hardware.precision if latent >= MIXED_FROM else "float32"
+            share = share_of_peak(operations(lambda: trainer.epoch(2)), seconds, used)
     return seconds / steps, share
 
 
@@ -75,8 +77,9 @@ def _seconds_to_reach(
 ) -> tuple[float, int] | None:
     """With the epochs that it took. None if twice the authors' epochs do not get there."""
     model = make_autoencoder(name, latent=RACE_LATENT, **RECIPE | {"start": start})
+    hardware = detect(precision="float32")
     with reusing_memory():
-        seconds, trainer = timed(lambda: Trainer(model, model.started(views["train"]), views["train"], _in_float32()))
+        seconds, trainer = timed(lambda: Trainer(model, model.started(views["train"]), views["train"], hardware))
         for epoch in range(2 * model.epochs):
             if validation_objective(model, trainer.network, views["valid"]) <= goal:
                 return seconds, epoch
@@ -107,7 +110,7 @@ def run(views: dict[str, Matrix]) -> Iterator[Row]:
     for latent, target in TARGETS.items():
         cases = [(name, latent, SMALL_BATCH if name == "MoPoEVAE" and latent > 70 else BATCH) for name in PEER_MODELS]
         for (name, _, batch), peer in zip(cases, _ask_peer("step_seconds", cases, train=first_rows), strict=True):
-            ours, share = our_step(name, latent, batch, views)
+            ours, share = our_step(name, latent, batch, views, "float32")
             note = share if batch == BATCH else f"both at batch size {batch}"
             yield compared(work_name(name, latent), ours * items / batch, peer * items / batch, target, note)
             narrow += [peer / ours] if latent < 1000 else []
