@@ -82,7 +82,7 @@ class Builder:
         return stacks
 
     def _cascades(self, stacks: dict[str, Stack], logs: LogProbabilities) -> dict[str, Cascade]:
-        """One for each stack that needs a backbone, if it spares enough items that."""
+        """One for each stack that needs a backbone, where it spares enough items the cost."""
         views, members = self.store.views, self.candidates.members
         whole = Detector(self.classes, views, members, stacks)
         self._out_of_fold(whole, logs, *self.goals)
@@ -93,8 +93,12 @@ class Builder:
             if whole.is_cheap(stacks[route]) or len(rows) < LEAST_FOR_BAND:
                 continue
             stack = simplest_stack({name: routed[name] for name in cheap}, labels, self.folds.groups[rows])
-            probabilities = (np.exp(either.log_probabilities(routed)) for either in (stack, stacks[route]))
-            answers = Answers(*probabilities, ~self._understood(whole, stack, self.folds.rows[rows]), labels)
+            answers = Answers(
+                cheap=np.exp(stack.log_probabilities(routed)),
+                whole=np.exp(stacks[route].log_probabilities(routed)),
+                is_unread=~self._understood(whole, stack, self.folds.rows[rows]),
+                labels=labels,
+            )
             if cascade := fit_cascade(stack, whole.rule, answers):
                 cascades[route] = cascade
         return cascades
