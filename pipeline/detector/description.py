@@ -20,9 +20,7 @@ def describe(detector: Detector) -> list[str]:
         lines.append("It reads a text's words alone: their case, punctuation, spacing and links change nothing")
     if detector.familiarity:
         expected = detector.familiarity.expected
-        lines.append(
-            f"It marks an item as unfamiliar if it is unlike the training texts. So it marks {expected:.1%} by chance"
-        )
+        lines.append(f"Items unlike its training texts are flagged as unfamiliar. So are {expected:.1%} of the others")
     return lines
 
 
