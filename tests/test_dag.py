@@ -32,7 +32,9 @@ ORDER_ONLY = {"data/prepared/checked.txt"}
 # A dependency's files hold these, or their hashes: the item table its source and images, and a view its settings.
 CARRIED = {"data/prepared": {"sources", "data/raw"}, "data/features": {"view_settings"}}
 # A view's pass also leaves in the cache the tokens that tuning will need. Its output is the same.
-CACHE_ONLY = {"view": {"tuning", "detector.ignore_style"}}
+CACHE_ONLY = {"view": {"tuning", "text_views", "detector.model", "detector.ignore_style"}}
+# It is read only for ISOT.
+CONDITIONAL = {"keep_dateline"}
 SWEEPS = ("layers", "views")
 
 
@@ -148,7 +150,7 @@ def runs(tmp_path_factory):
     workspace.add("plain", write_csv(folder / "plain.csv", posts(60, seed=1)))
     studies = ("subsets", "single_views", "references", *(f"mvir_studies.{name}" for name in SWEEPS))
     workspace.set({f"{name}.enabled": True for name in (*studies, "mvir_studies.ablations")} | {"subsets.latent": 2})
-    workspace.set({"mvir.tuned_layers": 1})
+    workspace.set({"mvir.tuned_layers": 1, "subsets.search": "greedy"})
     workspace.set({f"mvir_studies.{name}.values": [2] for name in SWEEPS})
     params = workspace.params
     with tiny_hub(folder / "hub") as hub, watching_files(opened):
@@ -196,4 +198,4 @@ def test_a_stage_depends_on_the_parameters_that_it_reads(runs, stage):
             name for name in read if not overlaps(name, run.params | run.carried | CACHE_ONLY.get(stage, set()), ".")
         }
     spare = ({name for name in run.params if not overlaps(name, run.params_read, ".")} for run in runs[stage])
-    assert not set.intersection(*spare)
+    assert set.intersection(*spare) <= CONDITIONAL
