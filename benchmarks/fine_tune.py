@@ -69,6 +69,7 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("folder", type=lambda name: Path(name).resolve())
     parser.add_argument("path", type=lambda name: Path(name).resolve())
+    parser.add_argument("--model", help="in place of the preset's")
     parser.add_argument("--only", choices=sides)
     arguments, flags = parser.parse_known_args()
     os.environ |= {
@@ -81,6 +82,8 @@ def main() -> None:
     values = config.read_yaml(Path("params.yaml"))
     # The time of pooled workers is not counted with their parent's.
     values["compute"]["workers"] = 1
+    if arguments.model:
+        values["view_settings"][values["tuning"]["view"]]["model"] = arguments.model
     workspace.write_params(values)
     for side in [arguments.only] if arguments.only else sides:
         print(sides[side](["pipeline", "add", NAME, str(arguments.path), *flags]), flush=True)

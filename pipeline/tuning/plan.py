@@ -1,6 +1,6 @@
 """Which layers of which model the parameters ask to have tuned."""
 
-from pipeline.config import Params
+from pipeline.config import Params, Tuning
 from pipeline.errors import UserError, choices
 from pipeline.views.backbone import revision_of
 from pipeline.views.kinds import make_view
@@ -8,8 +8,21 @@ from pipeline.views.layers import splittable_depth
 from pipeline.views.pretrained import LanguageModel, Tokens
 
 TUNED = "tuned"
-# By default the tuned layers end this far up the model. Those above serve its pretraining task, and are left out.
-TOP = 5 / 6
+# By default this share of the layers is tuned, ending this far up. Those above serve the pretraining task.
+SHARE, TOP = 1 / 3, 5 / 6
+
+
+def layers_to_tune(tuning: Tuning, model: str) -> range:
+    """Their numbers, counting from 1."""
+    depth = splittable_depth(model, revision_of(model))
+    count = tuning.layers or max(1, round(SHARE * depth))
+    below = tuning.from_layer or max(1, round(TOP * depth) - count)
+    if below + count > depth:
+        raise UserError(
+            f"{model!r} has {depth} layers, so {count} cannot be tuned above layer {below}. "
+            "Lower tuning.layers or tuning.from_layer."
+        )
+    return range(below + 1, below + count + 1)
 
 
 def tokens_to_tune(params: Params, language: str) -> Tokens | None:
@@ -26,12 +39,5 @@ def tokens_to_tune(params: Params, language: str) -> Tokens | None:
         raise UserError(f"tuning.view is {tuning.view!r}, which is not a language model.")
     if tuning.view not in params.text_views:
         return None
-    model = view.model_name
-    depth = splittable_depth(model, revision_of(model))
-    layer = tuning.from_layer or max(1, round(TOP * depth) - tuning.layers)
-    if layer + tuning.layers > depth:
-        raise UserError(
-            f"{model!r} has {depth} layers, so {tuning.layers} cannot be tuned above layer {layer}. "
-            "Lower tuning.layers or tuning.from_layer."
-        )
+    layer = layers_to_tune(tuning, view.model_name).start - 1
     return Tokens(language=language, model=view.model, max_tokens=view.max_tokens, prompt=view.prompt, layer=layer)

@@ -11,7 +11,7 @@ from pipeline.detector.members.member import Materials, Member
 from pipeline.fitted import State
 from pipeline.tuning.batches import TokenRows
 from pipeline.tuning.learner import TunedLayers
-from pipeline.tuning.plan import TUNED, tokens_to_tune
+from pipeline.tuning.plan import TUNED, layers_to_tune, tokens_to_tune
 from pipeline.views.pretrained import Tokens
 from pipeline.views.view import View
 
@@ -31,7 +31,8 @@ class TunedMember(Member):
             return {}
         materials.add_view(TUNED_LAYERS, tokens)
         learner = TunedLayers(
-            **params.tuning.model_dump(include={"layers", "epochs", "batch_size", "learning_rate"}),
+            **params.tuning.model_dump(include={"epochs", "batch_size", "learning_rate"}),
+            layers=len(layers_to_tune(params.tuning, tokens.model_name)),
             classes=len(materials.classes),
             seed=params.seeds[0],
             hardware=materials.hardware,
