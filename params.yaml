@@ -136,7 +136,7 @@ tuning:
   enabled: true
   view: roberta
   from_layer: null
-  layers: 4
+  layers: null
   folds: 3
   epochs: 2
   batch_size: 32

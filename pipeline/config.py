@@ -170,7 +170,7 @@ class MvirStudies(Section):
 class Tuning(Switch):
     view: str
     from_layer: PositiveInt | None
-    layers: PositiveInt
+    layers: PositiveInt | None
     folds: Annotated[int, Field(ge=2)]
     epochs: PositiveInt
     batch_size: PositiveInt

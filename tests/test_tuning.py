@@ -22,7 +22,7 @@ from pipeline.studies.study import Study
 from pipeline.tuning import network
 from pipeline.tuning.batches import TokenRows, equal_batches, rounded, shuffled_batches
 from pipeline.tuning.learner import TunedLayers
-from pipeline.tuning.plan import tokens_to_tune
+from pipeline.tuning.plan import layers_to_tune, tokens_to_tune
 from pipeline.views.pretrained import Tokens
 from pipeline.views.runners import DirectRunner
 from pipeline.views.text_backbone import TextBackbone
@@ -200,6 +200,7 @@ def test_batches_hold_every_item_once_with_little_padding(lengths, batch_size):
 def test_what_cannot_be_tuned_is_named_before_any_work(workspace, model, tmp_path):
     workspace.set(TUNING | {"view_settings.roberta.model": model})
     assert tokens_to_tune(workspace.params, "en").layer == 1
+    assert list(layers_to_tune(workspace.params.tuning.model_copy(update={"layers": None}), model)) == [3]
     for changes, message in (
         ({"tuning.from_layer": 3}, "has 4 layers, so 2 cannot be tuned above layer 3"),
         ({"view_settings.roberta.model": tiny_text_model(tmp_path / "xl", "xlnet")}, "layers of .*xl' cannot be split"),
