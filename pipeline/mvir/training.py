@@ -15,6 +15,8 @@ from pipeline.mvir.posts import Batcher
 
 # In the running average, step k counts in proportion to about k to this power.
 RECENCY = 2
+# The paper's learning rate. Pretrained layers are never stepped faster.
+PRETRAINED_RATE = 1e-4
 
 
 class Trainer:
@@ -27,7 +29,9 @@ class Trainer:
         self, network: Network, batcher: Batcher, *, batch_size: int, learning_rate: float, diversity: float
     ) -> None:
         self.network, self.batcher, self.batch_size, self.diversity = network, batcher, batch_size, diversity
-        self.optimiser = AdaBelief(network.parameters(), lr=learning_rate)
+        fresh = [weight for name, weight in network.named_parameters() if not name.startswith("tops.")]
+        pretrained = {"params": list(network.tops.parameters()), "lr": min(learning_rate, PRETRAINED_RATE)}
+        self.optimiser = AdaBelief([{"params": fresh}, pretrained], lr=learning_rate)
         self.averaged, self.steps = deepcopy(network).eval(), 0
 
     def epoch(self, rows: np.ndarray, labels: np.ndarray) -> float:
