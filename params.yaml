@@ -112,7 +112,7 @@ mvir:
   diversity: 0.1
   standardise: true
   residual: false
-  tuned_layers: 0
+  tuned_layers: 1
 mvir_studies:
   tuned: false
   ablations:

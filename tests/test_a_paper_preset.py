@@ -78,7 +78,7 @@ def test_falcon_vgg19_and_mvir_ran(reproduced):
         reproduced.json(f"data/features/weibo/{name}/manifest.json") for name in ("views/falcon", "regions")
     )
     assert (falcon["model"], falcon["revision"], falcon["shape"]) == ("tiiuae/falcon-7b", "a" * 40, [120, 16])
-    assert (regions["model"], regions["shape"]) == ("vgg19", [24 * 49, 512])
+    assert (regions["model"], regions["shape"]) == ("vgg19", [24 * 14 * 14, 512])
     assert {"probe", "mvir", "grid", "detector"} < reproduced.json("metrics/summary.json")["weibo"]["label"].keys()
     page = (reproduced.root / "metrics/report.html").read_text()
     assert "EANN (quoted)" in page and "MViR (measured here)" in page

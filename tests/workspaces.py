@@ -29,6 +29,7 @@ PLAIN = {
     "grid.classifiers": ["logistic", "naive_bayes"],
     "subsets.enabled": False,
     "pairs.enabled": False,
+    "mvir.tuned_layers": 0,
     "detector.folds": 3,
     "compute.workers": 1,
 }
