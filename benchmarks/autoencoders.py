@@ -42,10 +42,8 @@ def work_name(name: str, latent: int) -> str:
 def our_step(
     name: str, latent: int, batch: int, views: dict[str, Matrix], precision: str = "auto"
 ) -> tuple[float, str]:
-    model, hardware = (
-        make_autoencoder(name, latent=latent, **RECIPE | {"batch_size": batch}),
-        detect(precision=precision),
-    )
+    model = make_autoencoder(name, latent=latent, **RECIPE | {"batch_size": batch})
+    hardware = detect(precision=precision)
     steps = 4 if latent < 1000 else 1
     views = {key: view[: steps * batch] for key, view in views.items()}
     with reusing_memory():

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import torch
 from fastapi import FastAPI
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, logging
 
 from pipeline.cli.serve import listen, make_server
 from pipeline.device import detect
@@ -22,6 +22,8 @@ ROUTES = ("/serial", "/threaded")
 
 class RobertaPeer:
     def __init__(self) -> None:
+        logging.set_verbosity_error()  # it would list the untrained weights
+        logging.disable_progress_bar()
         self.hardware, self.tokeniser = detect(), AutoTokenizer.from_pretrained(MODEL)
         network = AutoModelForSequenceClassification.from_pretrained(
             MODEL, dtype=getattr(torch, self.hardware.precision)

@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from workspaces import posts
 
 from pipeline.errors import UserError
-from pipeline.views import ngrams
+from pipeline.views import cleaning, ngrams
 from pipeline.views.counts import count_words
 from pipeline.views.ngrams import Ngrams
 from pipeline.views.runs import tally
@@ -86,3 +86,13 @@ def test_the_shortcut_for_ascii_finds_the_same_words():
     for character in map(chr, range(128)):
         assert all_words(text := f"a{character}b {character}") == WORD.findall(text)
         assert has_word(character) == bool(WORD.search(character))
+
+
+def test_lemmas_are_remembered_within_bounds(monkeypatch):
+    monkeypatch.setattr(cleaning, "REMEMBERED_WORDS", 3)
+    cleaning._lemmas.cache_clear()
+    text = "mice ran the cities mice ran"
+    assert cleaning.clean([text], "en", CURRENT_RULES) == [["mouse", "run", "city", "mouse", "run"]]
+    assert list(cleaning._lemmas("en", CURRENT_RULES)) == ["cities", "mice", "ran"]
+    assert cleaning.clean(["x" * 50], "en", CURRENT_RULES) == [["x" * 50]]
+    assert "x" * 50 not in cleaning._lemmas("en", CURRENT_RULES)
