@@ -28,5 +28,7 @@ def without_traceback() -> Iterator[None]:
         yield
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except ModuleNotFoundError as error:
+        sys.exit(f"Error: {error}, and this needs it. Install it, or see docs/installing.md.")
     except KeyboardInterrupt:
         sys.exit(130)

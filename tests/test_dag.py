@@ -46,14 +46,19 @@ def registered(module):
             yield from (full for full in (name, f"{module.rpartition('.')[0]}.{name}") if source_file(full).is_file())
 
 
-def code_read(stage):
-    """Each package or top-level module that the stage can import."""
-    modules, waiting = set(), {STAGES[stage]["cmd"].split()[2]}
+def importable(*entries):
+    """The modules of ours that these can import, by a statement or through a registry."""
+    modules, waiting = set(), set(entries)
     while waiting:
         fresh = {module for module in reachable(waiting.pop()) if source_file(module).is_file()} - modules
         modules |= fresh
         waiting |= {name for module in fresh for name in registered(module)}
-    paths = (source_file(module).relative_to(CHECKOUT) for module in modules)
+    return modules
+
+
+def code_read(stage):
+    """Each package or top-level module that the stage can import."""
+    paths = (source_file(module).relative_to(CHECKOUT) for module in importable(STAGES[stage]["cmd"].split()[2]))
     return {"/".join(path.parts[:2]) for path in paths if len(path.parts) > 2 or path.stem not in PLUMBING}
 
 
