@@ -16,6 +16,7 @@ PARAMS = {
     "autoencoders": ["jointAAE", "mVAE"],
     "grid": {"latents": [70, 350]},
     "subsets": {"limit": 6},
+    "tuning": {"enabled": False},
 }
 INPUTS = [("input", kind) for kind in ("tokens", "regions", "pairs")]
 STAGES = [
@@ -31,7 +32,7 @@ STAGES = [
 ]
 # Those that read the texts themselves.
 TEXT_STAGES = [("prepare",), *(("view", name) for name in VIEWS), *INPUTS, ("reference", "baselines"), ("detector",)]
-IMAGE_PARAMS = {"text_views": ["tfidf"], "mvir": {"epochs": 2}}
+IMAGE_PARAMS = {"text_views": ["tfidf"], "mvir": {"epochs": 2}, "tuning": {"enabled": False}}
 IMAGE_STAGES = [
     ("prepare",),
     ("view", "tfidf"),
