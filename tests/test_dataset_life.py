@@ -146,7 +146,7 @@ class Life:
 
     def be_refused(self):
         file = write_csv(self.folder / "more.csv", [("x", "a text", 1, "someone", "2000-01-01")], HEADER)
-        flags = self.random.choice([["--append", "--sheet", "x"], ["--append", "--ignore", "0"], []])
+        flags = self.random.choice([["--append", "--language", "de"], ["--append", "--ignore", "0"], []])
         before = self.workspace.snapshot()
         with pytest.raises(SystemExit, match="--replace"):
             self.workspace.add("mine", file, *flags)

@@ -150,7 +150,7 @@ def test_images_and_label_names_inside_parquet(tmp_path):
     assert read(path, fake=["hoax"]) == [("a", "genuine"), ("b", "hoax")]
     assert read(path, fake=["1"], real=["0"]) == [("a", "0"), ("b", "1")]
     with pytest.raises(UserError, match="0 'genuine' and 1 'hoax'"):
-        require_columns([path], source(), "x", no_fake=False)
+        require_columns([path], source(), [], no_fake=False)
 
 
 def test_a_workbook_keeps_its_types_and_shows_a_rounded_id(tmp_path):
@@ -256,7 +256,7 @@ def test_texts_and_labels_in_separate_files_are_recognised(tmp_path):
         sort_files([tmp_path / "lines"], {}, tmp_path, False)
     halves = [write_csv(tmp_path / f"{name}.csv", [(1, "a")], ("id", name)) for name in ("text", "label")]
     with pytest.raises(UserError, match=r"text\.csv has the texts and label\.csv the labels"):
-        require_columns(halves, source(), "x", no_fake=False)
+        require_columns(halves, source(), [], no_fake=False)
     table = write_csv(tmp_path / "ids" / "a.csv", [("17_1", "x"), ("17_2", "y")])
     assert "look like ids" in reading_notes([table], source(), [])[0]
     saved(tmp_path / "ids/all/17_1.txt", "The text")
@@ -305,7 +305,7 @@ def test_a_label_from_the_name_of_a_file_or_its_folder(tmp_path, layout):
             saved(path, json.dumps({"text": text, "replies": [{"text": "no"}]}) if path.suffix == ".json" else text)
     flags = {"text": [] if layout.endswith(".txt") else ["text"], "label": []}
     files = sort_files([tmp_path / "news"], {}, tmp_path, bool(flags["text"]))[0]["rows"]
-    require_columns(files, source(**flags), "x", no_fake=False)
+    require_columns(files, source(**flags), [], no_fake=False)
     assert Counter(row for file in files for row in read(file, **flags)) == Counter(POSTS)
 
 
@@ -317,7 +317,6 @@ def test_the_suggested_command_reads_nested_fields_from_an_archive(tmp_path):
     path = saved(tmp_path / "export" / "tasks.json", json.dumps(tasks))
     archive = tmp_path / shutil.make_archive(tmp_path / "export", "zip", path.parent)
     with pytest.raises(UserError) as refusal:
-        require_columns(sort_files([archive], {}, tmp_path, False)[0]["rows"], Source(), "x", no_fake=False)
-    *_, given, _, text, _, label = shlex.split(str(refusal.value).rpartition("Try: ")[2])
-    assert given == str(archive)
+        require_columns(sort_files([archive], {}, tmp_path, False)[0]["rows"], Source(), [], no_fake=False)
+    _, text, _, label = shlex.split(str(refusal.value).rpartition("Try: ")[2])
     assert read(path, text=[text], label=[label]) == POSTS

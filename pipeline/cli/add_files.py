@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pipeline.cli import add_flags
-from pipeline.cli.add_flags import COLUMN_FLAGS, LABEL_FLAGS, METADATA_FLAGS, given
+from pipeline.cli.add_flags import COLUMN_FLAGS, FILE_FLAGS, LABEL_FLAGS, METADATA_FLAGS, given
 from pipeline.cli.draft import Draft
 from pipeline.config import Source
 from pipeline.datasets import intake, labels, returned
@@ -15,6 +15,7 @@ from pipeline.datasets.corrections import Review
 from pipeline.datasets.files import Parts, sort_files
 from pipeline.datasets.readers.catalogue import reader, with_meanings
 from pipeline.datasets.reading_notes import reading_notes
+from pipeline.datasets.split_names import split_in
 from pipeline.datasets.suggestion import require_columns
 from pipeline.datasets.tables.table import Table
 from pipeline.errors import UserError
@@ -49,7 +50,11 @@ def bring(arguments: Namespace, source: Source, draft: Draft) -> Brought:
         notes += _about_layout(layout, source)
     else:
         add_flags.require_same_reading(source, arguments)
-        layout = source
+        layout = source.changed(**given(arguments, *FILE_FLAGS))
+        notes += _about_unheeded_names(parts, source)
+    if source.date and set(parts) != {"rows"}:
+        why = f"Leave out --{next(iter(held_out))}" if held_out else "Rename the files, or append them one at a time"
+        raise UserError(f"{arguments.name} is split by --date, so new rows cannot be given a split. {why}.")
     counts = intake.count_labels(_files(parts), layout)
     source = _extended(arguments, source, draft, counts)
     layout = layout.changed(**source.model_dump(include=set(LABEL_FLAGS)))
@@ -58,6 +63,15 @@ def bring(arguments: Namespace, source: Source, draft: Draft) -> Brought:
 
 def _files(parts: Parts) -> list[Path]:
     return [file for files in parts.values() for file in files]
+
+
+def _about_unheeded_names(parts: Parts, source: Source) -> list[str]:
+    named = {split_in(file.name): file.name for file in parts.get("rows", []) if not source.date and not source.split}
+    return [
+        f"{name} was not taken as {split}, since one name tells no files apart. For that, give it with --{split}."
+        for split, name in named.items()
+        if split in ("valid", "test")
+    ]
 
 
 def _all_or_none(tables: list[Table], parts: Parts) -> list[Table]:
@@ -78,7 +92,7 @@ def _first(arguments: Namespace, source: Source, draft: Draft) -> Brought:
     parts, notes = sort_files(paths, given(arguments, "valid", "test"), draft.scratch, bool(source.text))
     if source.date and set(parts) != {"rows"}:
         raise UserError("The files' names give their splits, so --date has no use. Leave it out, or rename them.")
-    require_columns(_files(parts), source, arguments.name, no_fake=arguments.no_fake)
+    require_columns(_files(parts), source, add_flags.command_without_source(arguments), no_fake=arguments.no_fake)
     counts = intake.count_labels(_files(parts), source)
     source = labels.settle(counts, source, no_fake=arguments.no_fake)
     return _batch(arguments, Brought(source, notes), parts, source, counts, draft)
@@ -124,9 +138,15 @@ def _corrections(arguments: Namespace, source: Source, flags: Source, tables: li
 
 def _only_columns(arguments: Namespace, source: Source, draft: Draft) -> Brought:
     """With no file, --append reads further columns of the files that the dataset has."""
-    if not given(arguments, *METADATA_FLAGS) or given(arguments, *LABEL_FLAGS, "images", "no_fake", "confirm"):
-        raise UserError(f"Give the new rows' path: veriview add {arguments.name} PATH --append.")
     add_flags.require_same_reading(source, arguments)
+    needing_rows = given(arguments, *LABEL_FLAGS, *FILE_FLAGS, "images", "no_fake", "confirm")
+    # The flags of the first `add` may be given again.
+    needing_rows = {flag: value for flag, value in needing_rows.items() if value != getattr(source, flag, None)}
+    if needing_rows or not given(arguments, *METADATA_FLAGS):
+        raise UserError(
+            f"Give the new rows' path: veriview add {arguments.name} PATH --append. Without one, only --column and "
+            "--slice can change. For anything else, add all the files again with --replace."
+        )
     brought = Brought(source, has_rows=False)
     for files, layout in intake.stored_batches(draft.folder, source):
         reading_notes(files, layout, brought.unread)

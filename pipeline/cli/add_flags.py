@@ -15,10 +15,20 @@ from pipeline.views.cleaning import is_known
 COLUMN_FLAGS = ("text", "label", "image", *ROLES, "sheet")
 METADATA_FLAGS = ("column", "slice")
 LABEL_FLAGS = ("fake", "real", "ignore")
+# These describe a file and not the dataset, so an appended file may have its own.
+FILE_FLAGS = ("sheet", "encoding")
 
 
 def given(arguments: Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(arguments, name))}
+
+
+def command_without_source(arguments: Namespace) -> list[str]:
+    """The words of the user's command that a source does not hold."""
+    words = ["veriview", "add", arguments.name, *map(str, arguments.paths)]
+    for name, path in [*given(arguments, "valid", "test").items(), *(("images", path) for path in arguments.images)]:
+        words += [_flag(name), str(path)]
+    return [*words, *map(_flag, given(arguments, "replace", "no_fake"))]
 
 
 def described(arguments: Namespace) -> Source:
@@ -57,7 +67,7 @@ def require_same_reading(source: Source, arguments: Namespace) -> None:
             "scored, can be appended. Otherwise use --replace."
         )
     for flag, value in (given(arguments, *COLUMN_FLAGS, "reader") | _text_flags(arguments)).items():
-        if value != (usual := getattr(source, flag)):
+        if flag not in FILE_FLAGS and value != (usual := getattr(source, flag)):
             values = [usual] if isinstance(usual, str) else usual or []
             how = " ".join(f"--{flag} {shlex.quote(one)}" for one in values) or f"no --{flag}"
             raise UserError(

@@ -2,7 +2,7 @@
 
 import io
 import sys
-from argparse import ArgumentParser
+from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
@@ -10,6 +10,15 @@ from typing import Any
 
 from pipeline.errors import without_traceback
 from pipeline.startup import start_and_stop_quickly
+
+
+class _Once(Action):
+    """Stores a flag's value. argparse would keep the last of two, and drop the first without a word."""
+
+    def __call__(self, parser: ArgumentParser, namespace: Namespace, value: Any, flag: str | None = None) -> None:
+        if (earlier := getattr(namespace, self.dest)) not in (self.default, value):
+            parser.error(f"{flag} takes one value, and was given both {earlier} and {value}")
+        setattr(namespace, self.dest, value)
 
 
 def _table_flags(parser: ArgumentParser) -> None:
@@ -53,8 +62,8 @@ def _add(parser: ArgumentParser) -> None:
     metadata.add_argument("--column", help="a column that the detector may read; repeatable", **many)
     metadata.add_argument("--slice", help="a column that it may not read; repeatable", **many)
     splits = parser.add_argument_group("splitting", "By default 30% is test, and 15% of the rest is valid.")
-    splits.add_argument("--valid", metavar="FILE", type=Path, help="the validation rows")
-    splits.add_argument("--test", metavar="FILE", type=Path, help="the test rows")
+    splits.add_argument("--valid", metavar="FILE", type=Path, help="the validation rows, or a folder of them")
+    splits.add_argument("--test", metavar="FILE", type=Path, help="the test rows, or a folder of them")
     splits.add_argument("--split", metavar="COL", help="a column that says train, valid or test")
     splits.add_argument("--group", metavar="COL", help="rows that share this column's value share a split")
     splits.add_argument("--date", metavar="COL", help="test on the latest rows by this column")
@@ -100,7 +109,9 @@ def _parser() -> ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, text: str) -> ArgumentParser:
-        return commands.add_parser(name, help=text, description=f"{text.capitalize()}.")
+        added = commands.add_parser(name, help=text, description=f"{text.capitalize()}.")
+        added.register("action", None, _Once)
+        return added
 
     command("init", "make a workspace").add_argument("folder", metavar="DIR", type=Path)
     _add(command("add", "bring a dataset into this workspace"))

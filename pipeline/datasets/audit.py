@@ -68,6 +68,7 @@ def _copies(items: pl.DataFrame, kind: str) -> dict[str, Any]:
     return {
         "sets": len(sets),
         "items": int(sets["ids"].list.len().sum()),
+        "largest": max(sets["ids"].list.len(), default=0),
         "sets_across_splits": len(sets.filter(pl.col("splits") > 1)),
         "sets_with_conflicting_labels": len(conflicting),
         "conflicting_examples": conflicting["ids"].list.head(EXAMPLES).head(EXAMPLES).to_list(),
@@ -120,13 +121,17 @@ def _about_copies(report: dict[str, Any]) -> Iterator[str]:
         exact, near = report["copies"][f"exact_{medium}"], report["copies"][f"near_{medium}"]
         if near["sets"]:
             yield (
-                f"{near['items']:,} items share their {medium} with another, {exact['items']:,} of them exactly. "
+                f"{near['items']:,} items have the same {medium} as another, or nearly: {exact['items']:,} exactly. "
                 f"Sets of copies with conflicting labels: {near['sets_with_conflicting_labels']:,}."
             )
     if (stories := report["stories"])["sets"]:
-        yield f"Stories that are told more than once: {stories['sets']:,}, in {stories['items']:,} items."
+        yield (
+            f"Items that are alike enough to count as one story with another: {stories['items']:,}. Such stories: "
+            f"{stories['sets']:,}, the largest with {stories['largest']:,} items. A story may be one claim retold, or "
+            "only a shared topic: it is drawn wide on purpose, so this is no count of repeated claims."
+        )
     if retold := report["retold_test_items"]:
         yield (
-            f"Test items whose story is also in train or valid: {retold:,}, of which {report['leaked_test_items']:,} "
-            "have a copy there. Scores are also given without them."
+            f"Test items that share a story or a group with train or valid: {retold:,}. With a copy there: "
+            f"{report['leaked_test_items']:,}. Scores are also given without them."
         )

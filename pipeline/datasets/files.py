@@ -1,6 +1,5 @@
 """Finds the files that the user's paths hold, and the split that each belongs to."""
 
-import os
 import re
 import tempfile
 from pathlib import Path
@@ -21,7 +20,6 @@ DESCRIPTIONS = re.compile(
 )
 # More files than this are taken for items, whose names speak of their subject and not of a split.
 FEW_FILES = 20
-UNPACKED_FROM = "archive.path"
 PAIRED_BY_LINE = (
     "Labels in a second file are not read. Join the two into one table, as in "
     "`paste labels.txt texts.txt > train.tsv`, and add that with --label 1 --text 2."
@@ -74,14 +72,7 @@ def sort_files(paths: list[Path], held_out: dict[str, Path], scratch: Path, tabl
 def _unpack(archive: Path, scratch: Path) -> Path:
     """Into a folder of the archive's name, which may be a class or a split."""
     holder = Path(tempfile.mkdtemp(dir=scratch))
-    (holder / UNPACKED_FROM).write_bytes(bytes(archive))
     return extract(archive, holder / "unpacked" / (archive.name.split(".")[0] or "archive"))
-
-
-def archive_or_self(file: Path) -> Path:
-    """The archive that `sort_files` unpacked a file from, or else the file."""
-    records = (parent.parent / UNPACKED_FROM for parent in file.parents if parent.name == "unpacked")
-    return next((Path(os.fsdecode(record.read_bytes())) for record in records if record.is_file()), file)
 
 
 def _data_files(below: list[Path], folder: Path, tables: bool) -> list[Path]:

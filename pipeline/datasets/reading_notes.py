@@ -10,7 +10,7 @@ from pipeline.datasets.readers.cells import ROLES, open_table, unread_columns
 from pipeline.datasets.readers.metadata import metadata_fields
 from pipeline.datasets.readers.values import as_text, label_field, text_field
 from pipeline.datasets.split_names import SPLIT_NAMES
-from pipeline.datasets.tables.contents import decode, read_bytes
+from pipeline.datasets.tables.contents import decode, garbled, read_bytes
 from pipeline.datasets.tables.objects import KEY
 from pipeline.datasets.tables.table import Table, cell_text, column_key
 from pipeline.errors import UserError
@@ -34,24 +34,17 @@ def _unused_flags(source: Source) -> Iterator[str]:
             yield f"--{flag} has no use, because each file is one text and has no columns."
 
 
-def _garbled(file: Path, source: Source) -> UserError:
-    return UserError(
-        f"{file} is not UTF-8, nor in the usual older encoding for --language {source.language}. Give its language, "
-        "or its encoding, as in --encoding cp1251, or save it as UTF-8."
-    )
-
-
 def _of_text(file: Path, source: Source) -> list[str]:
     decoded = decode(read_bytes(file), file, source.encoding, source.language)
     if decoded.is_garbled:
-        raise _garbled(file, source)
+        raise garbled(file, source.language)
     return decoded.notes
 
 
 def _of_table(file: Path, source: Source, is_alone: bool, unread: list[str]) -> Iterator[str]:
     table = open_table(file, source)
     if table.is_garbled:
-        raise _garbled(file, source)
+        raise garbled(file, source.language)
     yield from table.notes
     unread += unread_columns(table, source)
     present = metadata_fields(table, source)

@@ -1,6 +1,6 @@
 """Whether the flags say enough to read the files and, if not, a command that would."""
 
-import os
+import re
 import shlex
 from collections import Counter
 from itertools import islice
@@ -9,26 +9,30 @@ from typing import Any
 
 from pipeline.config import Source
 from pipeline.datasets import labels, limits
-from pipeline.datasets.files import archive_or_self
-from pipeline.datasets.readers.cells import label_by_name
+from pipeline.datasets.readers.cells import label_by_name, needed_columns
 from pipeline.datasets.readers.values import LABEL_WORDS, as_text
-from pipeline.datasets.tables.fields import cell_text, flattened, leaves
+from pipeline.datasets.tables.contents import garbled
+from pipeline.datasets.tables.fields import cell_text, column_key, flattened, leaves
 from pipeline.datasets.tables.formats import suffix_of
 from pipeline.datasets.tables.table import Table
 from pipeline.errors import UserError
 
-SAMPLE_ROWS = 2000
+SAMPLE_ROWS, SAMPLE_CHARACTERS = 2000, 2000
 FEW_FILES = 8
+FAKE_IN_NAME = re.compile(r"(?<!no[tn])(?<!no[tn][ _-])fake")
 # Values by the name that reads them.
 Columns = dict[str, list[Any]]
 
 
-def require_columns(files: list[Path], source: Source, name: str, *, no_fake: bool) -> None:
+def require_columns(files: list[Path], source: Source, command: list[str], *, no_fake: bool) -> None:
+    """`command` is the user's, less the flags that `source` holds."""
     are_texts = all(suffix_of(file) == ".txt" for file in files) and len({file.parent for file in files}) > 1
     if are_texts and not source.text and not source.label:
         return
     options: dict[str, Any] = source.model_dump(include={"sheet", "encoding", "language"})
     table = Table(files[0], [*source.text, *source.label], required=False, **options)
+    if table.is_garbled:
+        raise garbled(files[0], source.language)
     if source.text and source.label:
         if 1 < len(files) <= FEW_FILES:
             others = (Table(file, [*source.text, *source.label], required=False, **options) for file in files[1:])
@@ -36,13 +40,13 @@ def require_columns(files: list[Path], source: Source, name: str, *, no_fake: bo
         if not source.fake and not no_fake:
             _ask_by_name(table, source.label[0])
         return
-    by_name = {label_by_name(file, source, table.is_one_item) for file in files}
+    by_name = {label for file in files if (label := label_by_name(file, source, table.is_one_item))}
     if not source.text or len(by_name) < 2:
-        raise UserError(_suggestion(table, files, source, name, by_name))
+        raise UserError(_suggestion(table, source, command, by_name))
     # Without this, January.csv and February.csv would pass for two classes.
     if not source.fake and not no_fake and labels.FAKE not in by_name:
         advice = "If each file or folder is one class, name the fake one with --fake, or add --no-fake."
-        raise UserError(f"{_suggestion(table, files, source, name, by_name)}\n{advice}")
+        raise UserError(f"{_suggestion(table, source, command, by_name)}\n{advice}")
 
 
 def _require_labels_beside_texts(tables: list[Table], source: Source) -> None:
@@ -68,25 +72,39 @@ def _likeliest_fake(names: list[str]) -> str:
     return max(names, key=lambda name: (labels.tidy(name) == labels.FAKE, not labels.NEGATED.match(name.lower())))
 
 
-def _suggestion(table: Table, files: list[Path], source: Source, name: str, by_name: set[str | None]) -> str:
+def _suggestion(table: Table, source: Source, command: list[str], by_name: set[str]) -> str:
     columns = _columns(table)
     if not columns:
-        return f"{files[0]} has no rows below its header."
+        return f"{table.path} has no rows below its header."
     text = source.text or [max(columns, key=lambda column: _wordiness(columns[column]))]
-    flags = [word for column in text for word in ("--text", column)]
-    others = {column: values for column, values in columns.items() if column not in text}
-    label = source.label
-    if not label and others and not (labels.FAKE in by_name and len(by_name) > 1):
-        label = [_label_column(others)]
-    flags += [word for column in label for word in ("--label", column)]
-    for flag, value in source.model_dump(exclude_defaults=True, exclude={"text", "label", "reader"}).items():
-        flags += [word for setting in flattened([value]) for word in (f"--{flag}", str(setting))]
-    command = ["veriview", "add", name, *map(str, _as_given(files)), *flags]
+    source = _with_labels(source.changed(text=text), columns, by_name)
+    settings = source.model_dump(exclude_defaults=True, exclude={"reader"})
+    flags = [word for flag, value in settings.items() for one in flattened([value]) for word in (f"--{flag}", str(one))]
     lines = [
         f"  {number}. {column[:80]!r}, such as {cell_text(values[0])[:60]!r}"
         for number, (column, values) in enumerate(columns.items(), start=1)
     ]
-    return "\n".join([f"Say which columns to read. {files[0].name} has:", *lines[:60], f"Try: {shlex.join(command)}"])
+    if source.label or _are_named_classes(source, by_name):
+        advice = f"Try: {shlex.join([*command, *flags])}"
+    else:
+        advice = f"No column looks like labels. If one is, name it: {shlex.join([*command, *flags])} --label COL"
+    return "\n".join([f"Say which columns to read. {table.path.name} has:", *lines[:60], advice])
+
+
+def _are_named_classes(source: Source, by_name: set[str]) -> bool:
+    return len(by_name) > 1 and bool(by_name & {labels.FAKE, *map(labels.tidy, source.fake)})
+
+
+def _with_labels(source: Source, columns: Columns, by_name: set[str]) -> Source:
+    """The files' names are the labels if they speak of fakes. Otherwise the likeliest column is, if any could be."""
+    if source.label or _are_named_classes(source, by_name):
+        return source
+    fakes = [name for name in by_name if FAKE_IN_NAME.search(name)]
+    if len(by_name) == 2 and len(fakes) == 1 and not source.fake and not any(map(LABEL_WORDS.search, columns)):
+        return source.changed(fake=fakes, real=list(by_name - set(fakes)))
+    taken = set(map(column_key, [*needed_columns(source), *source.column, *source.slice]))
+    others = {column: values for column, values in columns.items() if column_key(column) not in taken}
+    return source.changed(label=_label_column(others))
 
 
 def _columns(table: Table) -> Columns:
@@ -105,27 +123,33 @@ def _columns(table: Table) -> Columns:
 
 
 def _wordiness(values: list[Any]) -> float:
-    texts = {as_text([value]) for value in values if not isinstance(value, bytes)}
-    return sum(text.count(" ") + len(text) / (50 if text.isascii() else 3) for text in texts)
+    """About the number of words in the different values. Lists of numbers have none."""
+    texts = {as_text([value])[:SAMPLE_CHARACTERS] for value in values if not isinstance(value, bytes)}
+    worded = (text for text in texts if any(map(str.isalpha, text)))
+    return sum(text.count(" ") + len(text) / (50 if text.isascii() else 3) for text in worded)
 
 
-def _label_column(columns: Columns) -> str:
+def _label_column(columns: Columns) -> list[str]:
+    """The likeliest one, or none. Labels repeat, unless the file is very short: then its names must tell."""
+    counts = {
+        column: Counter(labels.tidy(cell_text(value)[:80]) for value in flattened(values))
+        for column, values in columns.items()
+    }
+
+    def could_be(column: str) -> bool:
+        repeats = 1 < len(counts[column]) <= min(limits.CLASSES, counts[column].total() / 2)
+        return repeats or labels.FAKE in counts[column] or bool(LABEL_WORDS.search(column))
+
     def unlikeliness(column: str) -> tuple[bool, bool, bool, bool, float]:
-        counts = Counter(labels.tidy(cell_text(value)[:80]) for value in flattened(columns[column]))
         return (
-            not 1 < len(counts) <= limits.CLASSES,
-            labels.FAKE not in counts,
+            not 1 < len(counts[column]) <= limits.CLASSES,
+            labels.FAKE not in counts[column],
             "label" not in column.lower(),
             not LABEL_WORDS.search(column),
-            abs(len(counts) - 2.1),
+            abs(len(counts[column]) - 2.1),
         )
 
-    column = min(columns, key=unlikeliness)
+    if not (column := min(filter(could_be, columns), key=unlikeliness, default=None)):
+        return []
     holds_several = any(isinstance(value, list) and len(value) > 1 for value in columns[column])
-    return f"{column}.0" if holds_several else column
-
-
-def _as_given(files: list[Path]) -> list[Path]:
-    """Paths that give these files again. Those from an archive are gone once `add` has stopped."""
-    paths = list(dict.fromkeys(map(archive_or_self, files)))
-    return paths if len(paths) <= FEW_FILES else [Path(os.path.commonpath([os.path.relpath(path) for path in paths]))]
+    return [f"{column}.0" if holds_several else column]

@@ -11,7 +11,7 @@ from pipeline.datasets.readers.metadata import Metadata, metadata_fields
 from pipeline.datasets.readers.values import Votes, as_images, as_name, as_text, named_labels, text_field
 from pipeline.datasets.rows import Row, join_text
 from pipeline.datasets.split_names import SPLIT_NAMES, split_in, without_split
-from pipeline.datasets.tables.contents import uncompressed_name
+from pipeline.datasets.tables.contents import garbled, uncompressed_name
 from pipeline.datasets.tables.delimited import read_text
 from pipeline.datasets.tables.fields import Field, leaves
 from pipeline.datasets.tables.table import Table
@@ -29,8 +29,13 @@ def open_table(path: Path, source: Source) -> Table:
     needed = needed_columns(source)
     options = source.model_dump(include={"sheet", "encoding", "language"})
     table = Table(path, [*needed, *source.column, *source.slice], required=False, **options)
-    for name in needed:
-        table.field(name)
+    try:
+        for name in needed:
+            table.field(name)
+    except UserError:
+        if table.is_garbled:
+            raise garbled(path, source.language) from None
+        raise
     return table
 
 

@@ -104,10 +104,15 @@ class Decoded:
 
 
 def decode(data: bytes, path: Path, encoding: str | None, language: str) -> Decoded:
-    """In the named encoding, or as Unicode, or else in the language's older encoding. A bad byte spoils only itself."""
+    """As Unicode, or in the named encoding, or else in the language's older one. A bad byte spoils only itself."""
     marked = next((name for mark, name in BYTE_ORDER_MARKS.items() if data.startswith(mark)), None)
     if not encoding and not marked and b"\0" in data[:8]:
         raise UserError(f"{path} is not text in a known encoding. Name one, as in --encoding utf-16-le.")
+    # One --encoding serves all of a dataset's files, and would garble those that were saved as Unicode.
+    if encoding and not encoding.lower().startswith("utf") and (marked or _is_utf8_beyond_ascii(data)):
+        decoded = decode(data, path, None, language)
+        decoded.notes.append(f"{path.name} is Unicode, so it was not read as {encoding}.")
+        return decoded
     used = encoding or marked or "utf-8"
     try:
         return Decoded(data.decode(used).removeprefix("\ufeff"))
@@ -121,6 +126,21 @@ def decode(data: bytes, path: Path, encoding: str | None, language: str) -> Deco
     if marked or is_mostly_right:
         return Decoded(text, _replacements(text, path, used))
     return _in_older_encoding(data, text, path, language)
+
+
+def garbled(path: Path, language: str) -> UserError:
+    return UserError(
+        f"{path} is not UTF-8, nor in the usual older encoding for --language {language}. Give its language, "
+        "or its encoding, as in --encoding cp1251, or save it as UTF-8."
+    )
+
+
+def _is_utf8_beyond_ascii(data: bytes) -> bool:
+    """Text in an older encoding is hardly ever valid UTF-8 by chance."""
+    try:
+        return not data.decode().isascii()
+    except UnicodeError:
+        return False
 
 
 def _in_older_encoding(data: bytes, as_utf8: str, path: Path, language: str) -> Decoded:
