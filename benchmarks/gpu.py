@@ -60,7 +60,7 @@ class Trial:
         ours, theirs = (torch.tensor(values).double().flatten() for values in (rows.values[: len(on_cpu)], on_cpu))
         cosine = float(torch.cosine_similarity(ours, theirs, dim=0))
         assert cosine >= LEAST_COSINE, f"{title} has a cosine of {cosine:.4f} with the CPU's output"
-        return f"{title}: {len(inputs) / seconds:,.0f} a second; cosine {cosine:.4f} with the CPU"
+        return f"{title}: {len(inputs) / seconds:,.1f} a second; cosine {cosine:.4f} with the CPU"
 
     def _pooled(self, name: str) -> TextBackbone:
         return TextBackbone(self.models.text(name), "", max_tokens=256, pooling=("mean",), pooled_layers=4)
@@ -84,11 +84,11 @@ class Trial:
         settings, rows = config.load(PARAMS).tuning, np.arange(self._count(4000))
         below = self._pooled("RoBERTa").tokens_at(4)
         features = TokenRows(below.encode(texts(len(rows)), self.hardware)[0], rows)
-        recipe = settings.model_dump(include={"layers", "batch_size", "learning_rate"})
-        learner = TunedLayers(**recipe, epochs=1, classes=2, seed=0, backbone=below, hardware=self.hardware)
+        recipe = settings.model_dump(include={"batch_size", "learning_rate"})
+        learner = TunedLayers(**recipe, layers=4, epochs=1, classes=2, seed=0, backbone=below, hardware=self.hardware)
         seconds = timed(lambda: learner.fit(features, rows % 2, rows))[0]
         learner.log_probabilities(features[rows[:COMPARED]], 2)
-        yield f"Tuning {settings.layers} layers of RoBERTa: {seconds:.2f} s an epoch of {len(rows):,} texts"
+        yield f"Tuning four layers of RoBERTa: {seconds:.2f} s an epoch of {len(rows):,} texts"
 
     def tuned_mvir(self) -> Iterator[str]:
         params, rows = config.load(PARAMS), np.arange(self._count(512))
@@ -99,8 +99,8 @@ class Trial:
         written, pictured = texts(len(rows)), [[file] for file in photos(len(rows))]
         features = tokens.fit(written).transform(written), regions.fit(pictured).transform(pictured)
         posts = Posts(*features, Top.above(tokens), Top.above(regions))
-        recipe = params.mvir.model_dump(include=set(MViR.__dataclass_fields__)) | {"epochs": 1}
-        model = MViR(**recipe, classes=2, deciding_class=0, views=params.views)
+        recipe = params.mvir.model_dump(include=set(MViR.__dataclass_fields__) - {"epochs"})
+        model = MViR(**recipe, epochs=1, classes=2, deciding_class=0, views=params.views)
         seconds = timed(lambda: model.fit(posts, rows, rows % 2, hardware=self.hardware))[0]
         assert np.isfinite(model.log_probabilities(posts, rows[:COMPARED], None, self.hardware.device)).all()
         yield f"MViR with its backbones' tops tuned: {seconds:.2f} s an epoch of {len(rows):,} posts"

@@ -178,7 +178,9 @@ def test_a_backbones_cache_outlives_messages_and_follows_its_tokeniser(digest, m
     for library in ("tokenizers", "sentencepiece"):
         newer = {library: "99"}
         monkeypatch.setattr(
-            fingerprints, "library_version", lambda own, newer=newer: newer.get(own) or code.library_version(own)
+            fingerprints,
+            "library_version",
+            lambda library, newer=newer: newer.get(library) or code.library_version(library),
         )
         assert (digest(*name) != before) == (backbone != "image")
 

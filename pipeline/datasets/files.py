@@ -56,7 +56,7 @@ def sort_files(paths: list[Path], held_out: dict[str, Path], scratch: Path, tabl
         return [(file, split or by_folder) for file, split in zip(found, _splits(found, path), strict=True)]
 
     parts = {split: [file for file, _ in files(path)] for split, path in held_out.items()}
-    taken = {file.resolve() for own in parts.values() for file in own}
+    taken = {file.resolve() for part in parts.values() for file in part}
     given = {file.resolve(): (file, split) for path in paths for file, split in files(path)}
     rest = [entry for file, entry in given.items() if file not in taken]
     _require_own_labels([file for file, _ in rest])
@@ -64,7 +64,7 @@ def sort_files(paths: list[Path], held_out: dict[str, Path], scratch: Path, tabl
     for file, split in rest:
         parts.setdefault(split if split in heeded else "rows", []).append(file)
     for split in sorted(heeded):
-        named = [file.name for file, own in rest if own == split]
+        named = [file.name for file, its_split in rest if its_split == split]
         notes.append(f"Taken as {split}, by name: {_first_few(named)}.")
     return parts, notes
 
@@ -135,10 +135,10 @@ def _splits(files: list[Path], folder: Path) -> list[str]:
     if len(files) > FEW_FILES and sum(map(bool, by_name)) < len(files) / 2:
         by_name = [SPLIT_NAMES.get(uncompressed_name(file).stem.lower(), "") for file in files]
     splits = []
-    for file, own in zip(files, by_name, strict=True):
+    for file, named in zip(files, by_name, strict=True):
         folders = file.relative_to(folder).parts[:-1]
         exact = (SPLIT_NAMES.get(name.lower(), "") for name in folders)
-        splits.append(next(filter(None, [*exact, own, *map(split_in, folders)]), ""))
+        splits.append(next(filter(None, [*exact, named, *map(split_in, folders)]), ""))
     return splits
 
 

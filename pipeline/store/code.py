@@ -120,7 +120,7 @@ def reachable(module: str) -> set[str]:
     """The module, and all that it imports directly or through other modules of ours."""
     found, waiting = {module}, [module]
     while waiting:
-        names = {name for own in _read(waiting.pop()).imports.values() for name in own}
+        names = {name for imported in _read(waiting.pop()).imports.values() for name in imported}
         fresh = (names | {name.rpartition(".")[0] or name for name in names}) - found
         found |= fresh
         waiting.extend(fresh)

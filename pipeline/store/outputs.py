@@ -21,7 +21,7 @@ def tidy_outputs() -> None:
         retired = {
             path: digest
             for path, digest in _ever_made().items()
-            if not any(path.is_relative_to(own) or own.is_relative_to(path) for own, _ in outs)
+            if not any(path.is_relative_to(output) or output.is_relative_to(path) for output, _ in outs)
         }
         if _is_experiment_in_workspace():
             for path, digest in retired.items():

@@ -50,7 +50,8 @@ def compute_in_float32(network: "torch.nn.Module") -> None:
             elif isinstance(module, torch.nn.Embedding):
                 module.register_forward_hook(lambda _module, _ids, rows: rows.float())
             else:
-                module.__class__ = _widening(module.__class__)
+                layer: type = type(module)
+                module.__class__ = _widening(layer)
 
 
 @cache
