@@ -1,7 +1,12 @@
-"""Synthetic posts. The label shows partly in the wording and partly in the image, so both are worth reading."""
+"""Synthetic posts. The label shows partly in the wording and partly in the image, so both are worth reading.
+
+An image holds four small marks. As a rule a real post's are all stars or all rings, and a fake's are two of each.
+So no one mark tells anything, and it pays to look in several places.
+"""
 
 import math
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from random import Random
 
@@ -13,7 +18,7 @@ from pipeline.datasets.rows import Reading, Row
 from pipeline.store.atomic import read_json
 
 LAYOUT = '  demo.json, holding {"seed": 0, "items": 600}'
-SIZE = 96
+SIZE, CELL = 96, 32
 OPENINGS = {
     FAKE: "Shocking secret|They are hiding it|Share before it is deleted|You will not believe it|Leaked truth",
     REAL: "Audit finds|Records show|Officials confirm|Survey indicates|Minutes report",
@@ -32,7 +37,8 @@ BODY = (
 )
 # How often a sign appears in a post: for its own class, and against it.
 WORDING, AGAINST = 0.42, 0.07
-BURST = {FAKE: 0.72, REAL: 0.08}
+# How often an image has marks of both kinds.
+MIXED = {FAKE: 0.94, REAL: 0.06}
 
 
 def read(reading: Reading) -> Iterator[Row]:
@@ -42,7 +48,7 @@ def read(reading: Reading) -> Iterator[Row]:
         random = Random(f"{recipe['seed']}-{number}")
         label = random.choice([FAKE, REAL])
         path = reading.scratch / "images" / f"{number}.png"
-        _draw(path, random, burst=random.random() < BURST[label])
+        _draw(path, random, mixed=random.random() < MIXED[label])
         yield Row(f"demo:{number}", _write(random, label), {"label": label}, {path.name: path}, id=f"demo-{number}")
 
 
@@ -56,7 +62,7 @@ def _write(random: Random, label: str) -> str:
     return f"{opening}: {' '.join(body)}, {closing}."
 
 
-def _draw(path: Path, random: Random, burst: bool) -> None:
+def _draw(path: Path, random: Random, mixed: bool) -> None:
     def muted() -> tuple[int, ...]:
         return tuple(random.randint(60, 190) for _ in range(3))
 
@@ -66,8 +72,17 @@ def _draw(path: Path, random: Random, burst: bool) -> None:
         left, top = random.randint(-10, SIZE - 20), random.randint(-10, SIZE - 20)
         box = (left, top, left + random.randint(15, 45), top + random.randint(15, 45))
         random.choice([canvas.rectangle, canvas.ellipse])(box, fill=muted())
-    if burst:
-        x, y = random.randint(22, SIZE - 22), random.randint(22, SIZE - 22)
-        spikes = [(20 if point % 2 else 9, point * math.pi / 10) for point in range(20)]
-        canvas.polygon([(x + r * math.cos(turn), y + r * math.sin(turn)) for r, turn in spikes], "yellow", "red")
+    marks = [_star, _star, _ring, _ring] if mixed else [random.choice([_star, _ring])] * 4
+    centres = random.sample(list(product(range(CELL // 2, SIZE, CELL), repeat=2)), len(marks))
+    for mark, (x, y) in zip(marks, centres, strict=True):
+        mark(canvas, x, y, random.choice(["yellow", "white"]))
     image.save(path)
+
+
+def _star(canvas: ImageDraw.ImageDraw, x: int, y: int, colour: str) -> None:
+    spikes = [(12 if point % 2 else 5, point * math.pi / 8) for point in range(16)]
+    canvas.polygon([(x + reach * math.cos(turn), y + reach * math.sin(turn)) for reach, turn in spikes], colour)
+
+
+def _ring(canvas: ImageDraw.ImageDraw, x: int, y: int, colour: str) -> None:
+    canvas.circle((x, y), 9, outline=colour, width=3)
