@@ -106,9 +106,9 @@ mvir:
   layers: 3
   dropout: 0.5
   epochs: 20
-  patience: 3
+  patience: 2
   batch_size: 32
-  learning_rate: 0.0001
+  learning_rate: 0.0003
   diversity: 0.1
   standardise: true
   residual: false

@@ -25,7 +25,8 @@ regions.model: resnet50
 pairs.enabled: true
 mvir.enabled: true
 mvir.epochs: 20
-mvir.patience: 3
+mvir.patience: 2
+mvir.learning_rate: 0.0003
 mvir.diversity: 0.1
 mvir.standardise: true
 mvir_studies.tuned: false

@@ -19,6 +19,7 @@ regions.model: vgg19
 pairs.enabled: false
 mvir.epochs: 50
 mvir.patience: 0
+mvir.learning_rate: 0.0001
 mvir.diversity: 0
 mvir.standardise: false
 mvir_studies.tuned: true
