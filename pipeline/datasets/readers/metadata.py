@@ -48,8 +48,8 @@ def metadata_fields(table: Table, source: Source) -> dict[str, Field]:
     for role, names in (("id", [source.id]), ("split", [source.split]), ("image", source.image)):
         taken += [(role, table.field(name)) for name in names if name]
     for name, field in fields.items():
-        if role := next((role for role, other in taken if field.overlaps(other)), None):
-            raise has_other_role(name, role)
+        if other_role := next((role for role, other in taken if field.overlaps(other)), None):
+            raise has_other_role(name, other_role)
         inside = leaves(name, (value for cells in table.sample for value in field.values(cells)))
         if inside and name not in inside:
             raise UserError(f"{name!r} in {table.path.name} holds objects. Name a field: {', '.join([*inside][:20])}.")
