@@ -14,7 +14,8 @@ class Tops(nn.Module):
 
     def __init__(self, text: Top | None = None, image: Top | None = None) -> None:
         super().__init__()
-        self.text, self.image = text and text.module(), image and image.module()
+        self.text = text.module() if text else None
+        self.image = image.module() if image else None
 
     def forward(self, batch: PostBatch) -> PostBatch:
         if self.text is not None:

@@ -30,8 +30,11 @@ class Trainer:
     ) -> None:
         self.network, self.batcher, self.batch_size, self.diversity = network, batcher, batch_size, diversity
         fresh = [weight for name, weight in network.named_parameters() if not name.startswith("tops.")]
-        pretrained = {"params": list(network.tops.parameters()), "lr": min(learning_rate, PRETRAINED_RATE)}
-        self.optimiser = AdaBelief([{"params": fresh}, pretrained], lr=learning_rate)
+        groups: list[dict[str, object]] = [
+            {"params": fresh},
+            {"params": list(network.tops.parameters()), "lr": min(learning_rate, PRETRAINED_RATE)},
+        ]
+        self.optimiser = AdaBelief(groups, lr=learning_rate)
         self.averaged, self.steps = deepcopy(network).eval(), 0
 
     def epoch(self, rows: np.ndarray, labels: np.ndarray) -> float:

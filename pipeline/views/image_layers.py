@@ -33,7 +33,7 @@ def split(network: nn.Module, model: str, above: int) -> tuple[nn.Sequential, nn
     layers: list[nn.Module]
     if type(network) is ResNet:
         stages = (network.get_submodule(f"layer{number}") for number in range(1, 5))
-        layers = [nn.Sequential(network.conv1, network.bn1, network.act1, network.maxpool)]
+        layers = [nn.Sequential(*map(network.get_submodule, ("conv1", "bn1", "act1", "maxpool")))]
         layers += [block for stage in stages for block in stage.children()]
     elif type(network) is nn.Sequential:
         starts = [place for place, part in enumerate(network) if isinstance(part, nn.Conv2d)]

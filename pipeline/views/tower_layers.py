@@ -21,12 +21,16 @@ class TowerLayers(nn.Module):
         return as_regions(as_map(rows), self.side) if self.side else rows
 
 
+def _layers(tower: nn.Module) -> list[nn.Module]:
+    return list(tower.get_submodule("encoder.layers").children())
+
+
 def _encoder(tower: nn.Module, layers: slice) -> nn.Module:
-    return replaced(tower.get_submodule("encoder"), "layers", tower.get_submodule("encoder.layers")[layers])
+    return replaced(tower.get_submodule("encoder"), "layers", nn.ModuleList(_layers(tower)[layers]))
 
 
 def lower_layers(tower: nn.Module, model: str, above: int) -> TowerLayers:
-    require_layers(model, len(tower.get_submodule("encoder.layers")), above)
+    require_layers(model, len(_layers(tower)), above)
     return TowerLayers(_encoder(tower, slice(-above)))
 
 
