@@ -59,6 +59,7 @@ def reproduced(tmp_path_factory, caches):
     workspace.set(
         PLAIN
         | off
+        | {"mvir.tuned_layers": 1}
         | {"text_views": ["tfidf", "falcon"], "views": 8, "mvir.width": 16, "mvir.epochs": 2, "detector.folds": 2}
     )
     workspace.run("dvc", "repro", **caches)
@@ -107,6 +108,7 @@ def test_an_experiment_on_views_reruns_only_mvir_and_what_follows(reproduced, ca
         "mvir_study",
         "detector",
         "analyse",
+        "transfer",
         "report",
         "check",
     }

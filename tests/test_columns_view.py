@@ -85,8 +85,8 @@ def test_columns_serve_the_studies_and_the_detector(workspace, tmp_path):
     single = accuracy("single_views", "view")
     assert single["columns"] == 1 and single["tfidf"] < 0.7
     assert accuracy("subsets", "views")["tfidf+columns"] > 0.9 and accuracy("grid", "latent")[4] > 0.9
-    tracked = [path for path in workspace.root.glob("metrics/**/*") if path.suffix in (".json", ".csv", ".tex")]
-    assert not [path for path in tracked if any(word in path.read_text() for word in ("tabloid", "secret"))]
+    search = ("git", "grep", "--untracked", "--files-with-matches", "-e", "tabloid", "-e", "secret", "metrics")
+    assert not workspace.run(*search, check=False).stdout
 
     text, detector = rows[0][0], Detector.load("models/mine/label")
     records = [(text, "http://www.TABLOID1.org"), (text, "gazette2.org"), (text, "unseen.org"), ("", "tabloid1.org")]

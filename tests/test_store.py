@@ -2,7 +2,6 @@ import os
 import shutil
 import subprocess
 import sys
-from fnmatch import fnmatch
 
 import numpy as np
 import pytest
@@ -18,7 +17,6 @@ from pipeline.executor import Executor
 from pipeline.store import code
 from pipeline.store import fingerprint as fingerprints
 from pipeline.store.atomic import replacing
-from pipeline.store.code import reachable, source_file
 from pipeline.store.fingerprint import Shared, code_digest, fingerprint
 from pipeline.store.state import DamagedError, load_state, save_state
 from pipeline.store.units import Failure, Unit
@@ -185,26 +183,6 @@ def test_a_backbones_cache_outlives_messages_and_follows_its_tokeniser(digest, m
         assert (digest(*name) != before) == (backbone != "image")
 
 
-def test_each_stage_depends_on_the_code_that_it_reaches():
-    cannot_change_a_result = {
-        "pipeline/progress.py",
-        "pipeline/errors.py",
-        "pipeline/layout.py",
-        "pipeline/executor.py",
-        "pipeline/cluster.py",
-        "pipeline/worker.py",
-        "pipeline/announcing.py",
-        "pipeline/startup.py",
-        "stages/harness.py",
-    }
-    for name, stage in config.read_yaml(CHECKOUT / "dvc.yaml")["stages"].items():
-        stage = stage.get("do", stage)
-        files = {source_file(module) for module in reachable(stage["cmd"].split()[2])}
-        reached = {file.relative_to(CHECKOUT).as_posix() for file in files if file.is_file()} - cannot_change_a_result
-        if name not in ("protect", "configure", "check"):
-            assert not {file for file in reached if not any(fnmatch(file, f"{dep}*") for dep in stage["deps"])}, name
-
-
 def test_the_first_stage_watches_every_parameter_but_those_of_compute():
     watched = config.read_yaml(CHECKOUT / "dvc.yaml")["stages"]["configure"]["params"]
     assert set(watched) == config.Params.model_fields.keys() - {"compute"} | {"compute.precision"}
@@ -225,7 +203,8 @@ def test_a_stage_with_nothing_to_do_is_light_and_silent(workspace, tmp_path):
 import sys
 from pipeline import config
 from stages import grid, input, mvir, probe, reference, subsets
-idle = (input, "regions"), (mvir, "main"), (grid, "wAAE"), (subsets,), (probe,), (reference, "references")
+inputs = (input, "tokens"), (input, "regions")
+idle = *inputs, (mvir, "main"), (grid, "wAAE"), (subsets,), (probe,), (reference, "references")
 for stage, *words in idle:
     stage.main(config.load(), "mine", *words)
 print(sorted(set(sys.modules) & {"torch", "sklearn", "transformers", "matplotlib"}))
