@@ -75,6 +75,18 @@ def test_thresholds_meet_their_goals():
         choose_threshold(np.array([0.9, 0.2]), np.array([False, True]), None, 0.9)
 
 
+def test_the_threshold_stays_near_a_half_where_the_score_is_flat():
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        chances = np.r_[np.full(2600, 0.001), np.full(380, 0.999), random.random(16)]
+        assert 0.4 <= choose_threshold(chances, random.random(len(chances)) < chances, None, None) <= 0.6
+
+
+def test_the_threshold_follows_the_labels_where_the_probabilities_are_clearly_off():
+    chances = np.random.default_rng(0).random(2000)
+    assert choose_threshold(chances, chances > 0.8, None, None) == pytest.approx(0.8, abs=0.02)
+
+
 def test_a_perfect_score_still_has_an_interval():
     truth = np.arange(200) % 2
     exact = stats.binomtest(200, 200).proportion_ci()

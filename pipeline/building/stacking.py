@@ -12,6 +12,8 @@ PENALTY = 0.5
 THRESHOLDS = np.linspace(0.02, 0.98, 97)
 # Items this near a threshold, in log-odds, count partly on both sides, so that no few items decide it.
 SOFTNESS = 0.15
+# In standard errors. The best of many thresholds often leads by one through luck alone.
+NOISE = 2
 
 
 def losses(stack: Stack, logs: LogProbabilities, labels: np.ndarray) -> np.ndarray:
@@ -56,7 +58,7 @@ def simplest_stack(logs: LogProbabilities, labels: np.ndarray, groups: np.ndarra
 def choose_threshold(
     probabilities: np.ndarray, is_fake: np.ndarray, min_recall: float | None, min_precision: float | None
 ) -> float:
-    """An item is called fake at this probability or above. By default it is the best for macro-F1."""
+    """An item is called fake at this probability or above. By default it is set for macro-F1."""
     if min_recall or min_precision:
         order = np.argsort(-probabilities, kind="stable")
         ranked, found = probabilities[order], np.cumsum(is_fake[order])
@@ -71,11 +73,37 @@ def choose_threshold(
                 f"The most is {precision[ends].max():.3f}."
             )
         return float(ranked[enough][-1])
-    odds, fakes, size = logit(np.clip(probabilities, 1e-9, 1 - 1e-9)), is_fake.sum(), len(is_fake)
+    return _threshold_for_macro_f1(probabilities, is_fake)
 
-    def macro_f1(threshold: float) -> float:
-        called = expit((odds - logit(threshold)) / SOFTNESS)
-        fake_f1 = 2 * called[is_fake].sum() / (called.sum() + fakes)
-        return (fake_f1 + 2 * (1 - called[~is_fake]).sum() / (2 * size - called.sum() - fakes)) / 2
 
-    return float(round(max(sorted(THRESHOLDS, key=lambda value: abs(value - 0.5)), key=macro_f1), 2))
+def _soft_macro_f1(called: np.ndarray, is_fake: np.ndarray) -> tuple[float, float, float]:
+    """`called` is how far each item counts as called fake, from 0 to 1. Gives the score, what one more fake caught
+    would add to it, and what one more false alarm would take away."""
+    fake_total = called.sum() + is_fake.sum()
+    real_total = 2 * len(called) - fake_total
+    fake_half, real_half = called[is_fake].sum() / fake_total, (1 - called[~is_fake]).sum() / real_total
+    gain = (1 - fake_half) / fake_total + real_half / real_total
+    cost = fake_half / fake_total + (1 - real_half) / real_total
+    return fake_half + real_half, gain, cost
+
+
+def _threshold_for_macro_f1(probabilities: np.ndarray, is_fake: np.ndarray) -> float:
+    """Where the score is flat, a few labels decide which threshold is best. So of those within noise of the best, this
+    is the nearest to the probability at which an alarm breaks even: about 0.5, unless a class is rare and hard to find.
+    """
+    odds = logit(np.clip(probabilities, 1e-9, 1 - 1e-9))
+
+    def called(threshold: float) -> np.ndarray:
+        return expit((odds - logit(threshold)) / SOFTNESS)
+
+    scores = {threshold: _soft_macro_f1(called(threshold), is_fake)[0] for threshold in THRESHOLDS}
+    at_best = called(max(scores, key=scores.__getitem__))
+    best, gain, cost = _soft_macro_f1(at_best, is_fake)
+
+    def is_within_noise(threshold: float) -> bool:
+        standard_error = np.linalg.norm((called(threshold) - at_best) * np.where(is_fake, gain, cost))
+        return bool(best - scores[threshold] <= NOISE * standard_error)
+
+    break_even = cost / (gain + cost)
+    nearest_first = sorted(THRESHOLDS, key=lambda threshold: abs(threshold - break_even))
+    return float(round(next(filter(is_within_noise, nearest_first)), 2))
