@@ -130,6 +130,7 @@ def test_values_are_grouped_by_their_kind():
         *("0", "1 to 20", "21 to 40", "41 to 60", "unknown")
     ]
     assert list(parts([f"2024-0{month}-{day}" for month in (1, 2) for day in range(10, 29)])) == ["2024-01", "2024-02"]
+    assert list(parts(["2024-03-01"] * 3 + [""] * 2 + ["2023-12-31"])) == ["2023-12-31", "2024-03-01", "(blank)"]
     many = parts([*(f"user{number}" for number in range(5000)), "Top", "Top", "top", ""])
     assert len(many) <= 22 and next(iter(many)) == "Top" and many["(blank)"] == [5003]
     assert sorted(row for rows in many.values() for row in rows) == list(range(5004))
@@ -164,6 +165,35 @@ def test_a_rate_has_the_exact_interval_and_copies_do_not_narrow_it(items, events
     exact = stats.binomtest(int(happened.sum()), items).proportion_ci()
     rate = Rate.of(happened.repeat(copies), np.arange(items).repeat(copies))
     assert rate.interval() == pytest.approx([exact.low, exact.high])
+
+
+@given(st.lists(st.integers(0, 12), min_size=2, max_size=60), st.data())
+def test_no_events_never_leave_a_higher_rate_open_than_some(groups, data):
+    groups = np.array(groups)
+    some = np.array(data.draw(st.lists(st.booleans(), min_size=len(groups), max_size=len(groups))))
+    none = np.zeros(len(groups), dtype=bool)
+    exact = stats.binomtest(0, len(set(groups))).proportion_ci().high
+    assert Rate.of(none, groups).interval()[1] == pytest.approx(exact)
+    assert Rate.of(some, groups).interval()[1] >= exact - 1e-9
+    assert Rate.of(~some, groups).interval()[0] <= Rate.of(~none, groups).interval()[0] + 1e-9
+
+
+def test_two_events_among_single_items_do_not_narrow_the_interval():
+    groups = np.r_[np.arange(10), np.repeat([10, 11], 20)]
+    highs = [Rate.of(np.arange(50) < events, groups).interval()[1] for events in range(6)]
+    assert highs == sorted(highs)
+
+
+def test_a_small_slice_has_the_exact_interval_and_no_macro_f1_of_one_class():
+    labels, predicted = ["real"] * 6 + ["fake"] * 5, np.array([1] * 7 + [0, 0, 0, 1])
+    items = {"label": labels, "group": range(11), METADATA + "site": [["mixed"]] * 7 + [["fakes"]] * 4}
+    facts = {"targets": {"label": ["fake", "real"]}, "source": {"slice": ["site"]}}
+    dataset = Dataset("made", pl.DataFrame(items).with_columns(split=pl.lit("test")), facts)
+    mixed, fakes = slice_scores(dataset, "label", predicted).table.to_dicts()
+    exact = stats.binomtest(6, 7).proportion_ci()
+    assert [mixed["accuracy_low"], mixed["accuracy_high"]] == pytest.approx([exact.low, exact.high], abs=1e-6)
+    assert mixed["macro_f1"] == pytest.approx(6 / 13, abs=1e-6)
+    assert fakes["accuracy"] == 0.75 and fakes["macro_f1"] is None
 
 
 def test_rewrites_keep_links_numbers_and_words():

@@ -10,7 +10,8 @@ import polars as pl
 from pipeline.store.atomic import replacing
 from pipeline.store.spreadsheets import write_delimited
 
-DIGITS = 4
+# Well past what the card and the report show, since rounding twice would change their last digit.
+DIGITS = 6
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import filterfalse
 
 import numpy as np
 
@@ -11,13 +12,14 @@ from pipeline.items.columns import Cell, column_kind, numbers_of, quantile_edges
 BLANK = "(blank)"
 MOST_VALUES, RANGES = 20, 5
 DATE = re.compile(r"^(\d{4}-\d\d)-\d\d(?:[t ]\d.*)?$")
+MONTH = re.compile(r"\d{4}-\d\d\b")
 
 # A name, and the positions of the items under it.
 Part = tuple[str, np.ndarray]
 
 
 def parts_by_value(cells: Sequence[Cell]) -> list[Part]:
-    """Ranges in their order, and then the largest values. An item with several values is under each."""
+    """Ranges and dates in their order, and then the largest values. An item with several values is under each."""
     kind = column_kind(cells)
     tidied = tidy_cells(cells, kind)
     numbers = numbers_of(tidied) if kind == "number" else np.full(len(cells), np.nan)
@@ -32,9 +34,9 @@ def parts_by_value(cells: Sequence[Cell]) -> list[Part]:
     hidden = set(rest) if len(rest) > 1 else set()
     spellings = {} if kind == "url" else _spellings(cells)
     parts = _ranges(numbers) if kind == "number" else []
-    parts += [
-        (spellings.get(value, value), np.array(positions[value])) for value in largest_first if value not in hidden
-    ]
+    shown = [value for value in largest_first if value not in hidden]
+    in_order = [*sorted(filter(MONTH.match, shown)), *filterfalse(MONTH.match, shown)]
+    parts += [(spellings.get(value, value), np.array(positions[value])) for value in in_order]
     if hidden:
         parts.append((f"({len(rest):,} other values)", np.unique(np.concatenate([positions[value] for value in rest]))))
     return parts

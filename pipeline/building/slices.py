@@ -49,7 +49,7 @@ def slice_scores(dataset: Dataset, target: str, predicted: np.ndarray) -> Findin
         for whole_value, positions in parts_by_value(cells.gather(dataset.rows["test"]).to_list()):
             value, inside = _shortened(whole_value), np.isin(np.arange(len(truth)), positions)
             row: dict[str, Any] = {"slice": name, "value": value, "items": len(positions)}
-            row |= score_columns(truth[inside], predicted[inside], groups[inside], len(classes))
+            row |= _scores(truth[inside], predicted[inside], groups[inside], len(classes))
             for mistake, (exposed, made) in mistakes.items():
                 here, elsewhere = (Rate.of(made[exposed & side], groups[exposed & side]) for side in (inside, ~inside))
                 row |= {mistake.count_column: here.events} | here.columns(mistake.rate_column)
@@ -58,6 +58,13 @@ def slice_scores(dataset: Dataset, target: str, predicted: np.ndarray) -> Findin
                     gaps.append(_Gap(name, value, mistake, here, elsewhere))
             rows.append(row)
     return Findings(table_of(rows, COLUMNS), _standing_out(gaps) if rows else [])
+
+
+def _scores(truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray, classes: int) -> dict[str, float]:
+    """A slice may be tiny, where a bootstrap's interval for accuracy is too narrow. With one class, one mistake
+    would halve macro-F1, so that is left out."""
+    accuracy = Rate.of(predicted == truth, groups).columns("accuracy")
+    return score_columns(truth, predicted, groups, classes) | accuracy if len(set(truth)) > 1 else accuracy
 
 
 def _shortened(value: str) -> str:

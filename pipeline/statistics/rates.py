@@ -14,6 +14,7 @@ from pipeline.statistics.scores import with_intervals
 class Rate:
     events: int
     items: int
+    groups: int
     effective_items: float  # how many independent items would tell as much
 
     @classmethod
@@ -21,12 +22,16 @@ class Rate:
         """`happened` is a mask over the items."""
         events, items = int(happened.sum()), len(happened)
         if not items:
-            return cls(0, 0, 0)
+            return cls(0, 0, 0, 0)
         groups, share = np.unique(groups, return_inverse=True)[1], events / items
+        count = int(groups.max()) + 1
+        if events in (0, items):
+            # Nothing shows how alike a group's items are, so each group counts once.
+            return cls(events, items, count, count)
         if_groups_are_alike = items**2 / np.square(np.bincount(groups)).sum()
         variance = np.square(np.bincount(groups, happened - share)).sum() / items**2
         seen = share * (1 - share) / variance if variance else 0
-        return cls(events, items, float(np.clip(seen, if_groups_are_alike, items)))
+        return cls(events, items, count, float(np.clip(seen, if_groups_are_alike, items)))
 
     @property
     def share(self) -> float:
@@ -39,7 +44,10 @@ class Rate:
         """Clopper and Pearson's 95% interval, on the effective counts."""
         events, others = self._effective_counts()
         low = float(betaincinv(events, others + 1, 0.025)) if events else 0.0
-        return [low, float(betaincinv(events + 1, others, 0.975)) if others else 1.0]
+        high = float(betaincinv(events + 1, others, 0.975)) if others else 1.0
+        # A few events cannot rule out a rate that none would have left open, and likewise at the other end.
+        bound = 0.025 ** (1 / self.groups)
+        return [min(low, bound), max(high, 1 - bound)]
 
     def columns(self, name: str) -> dict[str, float]:
         """The rate and its interval for a table's row, or nothing where there are no items."""
