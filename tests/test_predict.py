@@ -69,6 +69,12 @@ def test_a_detector_of_format_1_says_why_it_has_seen_nothing(tmp_path):
     assert {view.word_rules for view in Detector.load(RELEASED / "format-1").views.values()} == {1}
 
 
+def test_a_detector_of_format_1_can_ask(tmp_path):
+    file = write_csv(tmp_path / "in.csv", [["a hoax"], ["an audit"]], ["text"])
+    said = veriview("predict", RELEASED / "format-1", file, "--ask", "1", "-o", tmp_path / "out.csv")
+    assert "Label them in 'label'" in said and len(read_csv(tmp_path / "out.csv")) == 1
+
+
 def test_text_of_which_nothing_was_read_gets_no_verdict(detector):
     scored = detector.predict(["🔥🔥", "...", "ข่าวปลอม", "🔥 hoax"])
     assert scored["prediction"].to_list() == [None, None, None, "fake"]
@@ -299,6 +305,7 @@ def test_columns_are_read_by_name_or_by_liars_numbers_and_explained(workspace, t
         assert detector.predict([text])["probability"].item() == blank
     said = veriview("predict", model, write_csv(tmp_path / "in.csv", [[text]] * 2, ["text"]), "-o", tmp_path / "b.csv")
     assert said.count("absent here") == 1
+    assert "takes an absent one as blank: party" in (workspace.root / model / "MODEL_CARD.md").read_text()
     assert re.search(r"\+\d+%  column party", veriview("explain", model, text, "--column", "party=fakers"))
     with pytest.raises(SystemExit, match="does not read a column 'parti'"):
         veriview("explain", model, text, "--column", "parti=fakers")

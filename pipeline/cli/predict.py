@@ -27,8 +27,8 @@ from pipeline.progress import progress
 from pipeline.store.atomic import replacing
 
 FORMAT_1 = (
-    "The `unfamiliar` and `seen_` columns are blank, and copies of training items are left out of nothing: this "
-    "detector was made in format 1, which kept no record of its items. Train it again to get one."
+    "The `unfamiliar` and `seen_` columns are blank, and copies of its training items count as new: this detector was "
+    "made in format 1, which kept no record of its items. Train it again to get one."
 )
 ARROW_TYPES = {float: "float64", int: "int64", bool: "bool", str: "string"}
 
@@ -147,14 +147,15 @@ class _Scorer:
         yield f"Scored {counts['rows'] - counts['error']:,} of {counts['rows']:,} rows."
         if detector.cascades:
             yield f"The cheap members settled {counts['settled']:,} of them, with no backbone."
-        yield from (f"{counts[key]:,} rows have something in `{key}`." for key in ("error", "note") if counts[key])
+        yield from (f"Rows with something in `{key}`: {counts[key]:,}." for key in ("error", "note") if counts[key])
         if counts["seen_id"]:
             use = "and are not asked about" if self.arguments.ask else "which `seen_id` names"
-            yield f"{counts['seen_id']:,} rows copy or retell a labelled item, {use}."
+            yield f"Rows that copy or retell a labelled item, {use}: {counts['seen_id']:,}."
         if self.arguments.top or self.arguments.ask:
             yield f"Kept {counts['kept']:,} rows, which stand for {counts['copies']:,} with their `copies`."
         if self.arguments.ask and counts["kept"]:
-            columns, name = ", ".join(map(repr, self.source.label or self.blank_labels)), detector.card["dataset"]
+            columns = ", ".join(map(repr, self.source.label or self.blank_labels))
+            name = detector.card.get("dataset", "NAME")
             yield f"Label them in {columns}, and add them with `veriview add {name} FILE --append`."
         yield from self.tally.summary()
         if not detector.familiarity:

@@ -14,13 +14,17 @@ def describe(detector: Detector) -> list[str]:
     if not any(weight for stack in detector.stacks.values() for weight in stack.weights.values()):
         lines.append("It found no pattern, and gives every item the same probability")
     lines += sorted({f"Backbone {view.model_}, revision {view.revision_}" for view in detector.backbones})
+    if detector.columns:
+        lines.append(f"It reads these columns too, and takes an absent one as blank: {', '.join(detector.columns)}")
     if detector.threshold:
         lines.append(f"An item is called fake at a probability of {detector.threshold:.3f} or more")
     if detector.ignores_style:
         lines.append("It reads a text's words alone: their case, punctuation, spacing and links change nothing")
     if detector.familiarity:
         expected = detector.familiarity.expected
-        lines.append(f"Items unlike its training texts are flagged as unfamiliar. So are {expected:.1%} of the others")
+        lines.append(
+            f"It flags texts unlike its training texts as unfamiliar, and by chance {expected:.1%} of the rest"
+        )
     return lines
 
 

@@ -27,8 +27,8 @@ class Explanation:
 
     def columns(self) -> dict[str, str]:
         return {
-            "views": "; ".join(f"{name} {share:+.0%}" for name, share in self.shares.items()),
-            "words": "; ".join(f"{word} {weight:+.2f}" for word, weight in self.words.items()),
+            "views": "; ".join(f"{name} {share:+z.0%}" for name, share in self.shares.items()),
+            "words": "; ".join(f"{word} {weight:+z.2f}" for word, weight in self.words.items()),
         }
 
 

@@ -122,7 +122,7 @@ def mvir_study(analysis: Analysis, stage: str, title: str) -> Table:
         differing = [cell for cell in variants if not np.array_equal(variants[cell].predicted, whole.predicted)]
         claims = dict(zip(differing, analysis.compare([(variants[cell], whole) for cell in differing]), strict=True))
         for cell, row in rows.items():
-            row.append(f"{100 * claim.lead:+.1f} ({claim.p_value})" if (claim := claims.get(cell)) else "the same")
+            row.append(f"{100 * claim.lead:+z.1f} ({claim.p_value})" if (claim := claims.get(cell)) else "the same")
         header.append("Change")
         note += (
             f" The change is in points of {SCORE_NAMES[analysis.by]}, against the whole MViR with "
