@@ -106,4 +106,4 @@ def _threshold_for_macro_f1(probabilities: np.ndarray, is_fake: np.ndarray) -> f
 
     break_even = cost / (gain + cost)
     nearest_first = sorted(THRESHOLDS, key=lambda threshold: abs(threshold - break_even))
-    return float(round(next(filter(is_within_noise, nearest_first)), 2))
+    return round(next(float(threshold) for threshold in nearest_first if is_within_noise(threshold)), 2)
