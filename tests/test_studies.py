@@ -143,9 +143,12 @@ def test_test_texts_images_and_labels_change_nothing_that_is_fitted(tmp_path):
             pl.read_parquet(workspace.root / results / stage / "scores.parquet")
             for stage in ("grid/mVAE", "subsets", "probe", "mvir")
         ]
+        baseline = workspace.root / results / "detector/baseline-label/state.safetensors"
+        files = sorted(set(workspace.root.glob("data/**/*.safetensors")) - {baseline})
+        parts = ("views", "members", "stacks", "threshold", "cascades", "familiarity")
         return {
-            "files": [path.read_bytes() for path in sorted(workspace.root.glob("data/**/*.safetensors"))],
-            "detector": {key: detector[key] for key in ("views", "members", "stacks", "threshold")},
+            "files": [path.read_bytes() for path in files],
+            "detectors": [{key: state[key] for key in parts} for state in (detector, load_state(baseline))],
             "candidates": workspace.json(f"{results}/detector/label.json")["candidates"],
             "validation": [table.select("cell", "^valid_.*$").rows() for table in scores],
             "subset_curves": pl.read_parquet(workspace.root / results / "subsets/curves.parquet").rows(),

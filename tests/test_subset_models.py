@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.linalg import subspace_angles
@@ -18,7 +20,8 @@ def test_each_subset_finds_the_principal_axes_of_its_own_whole_views(autoencoder
     views = three_views(400)[0] | {"constant": np.zeros((400, 4), np.float32)}
     values = config.read_yaml(CHECKOUT / "params.yaml")
     values["subsets"].update(autoencoder=autoencoder, latent=2)
-    study = Study(None, config.parse(values).model_copy(update={"text_views": list(views)}), Executor(work=tmp_path))
+    params = config.parse(values).model_copy(update={"text_views": list(views)})
+    study = Study(SimpleNamespace(name="demo"), params, Executor(work=tmp_path))
     study.views = Shared({"train": views, "valid": {name: view[:50] for name, view in views.items()}})
     models = SubsetModels(study)
     for subset in (("tfidf", "c"), ("b", "c"), ("b", "constant"), ("tfidf", "b", "c")):
