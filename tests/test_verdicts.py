@@ -19,7 +19,7 @@ from pipeline.report.analysis import Analysis, stage_results
 from pipeline.report.departures import from_autoencoder_paper, from_mvir_paper
 from pipeline.report.document import Chapter
 from pipeline.studies.results import SCORES, over_seeds
-from pipeline.studies.verdicts import detector_verdict
+from pipeline.studies.verdicts import Claim, detector_verdict
 
 HEADER = ("id", "text", "label")
 
@@ -189,3 +189,8 @@ def test_a_lead_that_comes_from_retold_stories_is_not_claimed_for_new_ones():
 def test_new_stories_are_mentioned_only_where_they_differ_or_there_are_none():
     assert len(verdict(100, range(90, 110), range(80, 120))) == 1
     assert "say nothing of new stories" in verdict(200, [0], [1])[1]
+
+
+def test_a_p_value_is_not_rounded_up_to_the_level():
+    shown = [Claim(0.1, p).p_value for p in (0.004, 0.03, 0.047, 0.052)]
+    assert shown == ["p < 0.01", "p = 0.03", "p < 0.05", "p = 0.05"]

@@ -43,6 +43,9 @@ class Claim:
 
     @property
     def p_value(self) -> str:
+        # Rounding must not put a real difference at the level, from which it could be chance.
+        if self.is_real and round(self.p, 2) >= LEVEL:
+            return f"p < {LEVEL}"
         return "p < 0.01" if self.p < 0.01 else f"p = {self.p:.2f}"
 
     def sentence(self, rival: str, rival_score: float) -> str:
