@@ -193,3 +193,9 @@ def test_only_a_column_that_nearly_gives_the_label_is_an_alarm(cell, alarms):
     rows = [(cell(item, item % 4 == 0), "real" if item % 4 else "fake") for item in range(800)]
     items = pl.DataFrame(rows, {"metadata:it": pl.List(str), "label": str}, orient="row")
     assert len(list(telling_columns(items, ["it"], ["label"]))) == alarms
+
+
+def test_what_predict_added_is_not_offered_as_a_column(workspace, tmp_path):
+    rows = [(*row, "web", "fake", 0.9) for row in posts(60)]
+    file = write_csv(tmp_path / "scored.csv", rows, ("text", "label", "desk", "prediction", "probability"))
+    assert "Columns left unread: 'desk'." in workspace.add("mine", file)

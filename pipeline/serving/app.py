@@ -29,7 +29,7 @@ def make_app(detector: Detector, health: Health, token: str | None) -> ASGIApp:
     app.exception_handler(RequestValidationError)(_invalid)
     app.exception_handler(400)(_unreadable)
     batcher = Batcher(partial(score_batch, detector))
-    metrics = Metrics(detector.classes, lambda: batcher.waiting_load)
+    metrics = Metrics(detector, lambda: batcher.waiting_load)
     source = trained_source(detector)
     columns = [*source.column, *source.slice]
 

@@ -6,21 +6,24 @@ from collections.abc import Callable, Sequence
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from pipeline.detector.model import Detector
 from pipeline.predicting.scoring import Result
 
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 
 
 class Metrics:
-    def __init__(self, classes: Sequence[str], waiting: Callable[[], float]) -> None:
+    def __init__(self, detector: Detector, waiting: Callable[[], float]) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         Gauge("veriview_waiting", "The work that waits, in short texts.", registry=registry).set_function(waiting)
         self.items = Counter("veriview_items", "Items received, scored or not.", registry=registry)
         self.errors = Counter("veriview_item_errors", "Items that could not be scored.", registry=registry)
-        self.unfamiliar = Counter("veriview_unfamiliar", "Items unlike the training data.", registry=registry)
+        # A detector of format 1 cannot tell, and a count of 0 would read as no drift.
+        shown_in = registry if detector.familiarity else None
+        self.unfamiliar = Counter("veriview_unfamiliar", "Items unlike the training data.", registry=shown_in)
         predictions = Counter("veriview_predictions", "Items given each class.", ["prediction"], registry=registry)
-        self.predictions = {name: predictions.labels(name) for name in classes}
+        self.predictions = {name: predictions.labels(name) for name in detector.classes}
         self.latency = Histogram(
             "veriview_request_seconds", "The time to answer /predict.", ["status"], buckets=SECONDS, registry=registry
         )

@@ -113,11 +113,15 @@ def _load(model: str, revision: str, hardware: Hardware) -> tuple[Any, Any]:
 
 def _vgg(file: Path | None) -> Any:
     import torch
+    from safetensors.torch import load_file
     from torchvision import models
 
     weights = models.VGG19_Weights[VGG_WEIGHTS]
     try:
-        state = torch.load(file, weights_only=True) if file else weights.get_state_dict(check_hash=True)
+        if file is None:
+            state = weights.get_state_dict(check_hash=True)
+        else:
+            state = load_file(file) if file.suffix == ".safetensors" else torch.load(file, weights_only=True)
         with torch.device("meta"):
             features = models.vgg19().features
         kept = {name.removeprefix("features."): value for name, value in state.items() if "features." in name}

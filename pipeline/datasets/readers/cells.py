@@ -42,8 +42,10 @@ def open_table(path: Path, source: Source) -> Table:
 def unread_columns(table: Table, source: Source) -> list[str]:
     """Those that hold something, nested fields among them, and that no flag names."""
     read = [*map(table.field, needed_columns(source)), *metadata_fields(table, source).values()]
+    # What `predict` added to a table is no metadata: a detector that read it would learn from its own answers.
+    given = table.columns[: table.position("prediction")] if table.has("prediction") else table.columns
     unread = []
-    for position, column in enumerate(table.columns):
+    for position, column in enumerate(given):
         for leaf in leaves(column, (cells[position] for cells in table.sample)):
             field = Field(leaf, position, tuple(leaf[len(column) :].split(".")[1:]))
             if not any(map(field.overlaps, read)):
