@@ -1,23 +1,28 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: run test install bench gpu peer-check
+.PHONY: run test lint pytest install bench gpu peer-check
 
 run: install
 	.venv/bin/dvc repro
 
 test: install
+	$(MAKE) --jobs 2 lint pytest
+
+lint:
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-cache
+
+pytest:
 	.venv/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
-	.venv/bin/pip install --constraint constraints.txt --editable '.[dev]'
+	.venv/bin/pip install --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 # docs/performance.md explains WORKSPACE, PARTS, TABLE, POSTS and ITEMS.

@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 import signal
 import subprocess
 import sys
@@ -96,8 +95,9 @@ def test_an_eighth_autoencoder_from_the_manual_survives_being_killed(followed):
             "grid.classifiers": ["logistic", "naive_bayes"],
         }
     )
-    cells, models, draw = followed.units("fit_cell"), followed.units("fit_autoencoder"), random.Random(0)
-    for _ in range(2):
+    cells, models = followed.units("fit_cell"), followed.units("fit_autoencoder")
+    # Killed inside a stage. Between two, DVC may be rewriting dvc.lock, which it does in place.
+    for function, before in (("fit_autoencoder", models), ("fit_cell", cells)):
         run = subprocess.Popen(
             ["dvc", "repro"],
             cwd=followed.root,
@@ -105,7 +105,9 @@ def test_an_eighth_autoencoder_from_the_manual_survives_being_killed(followed):
             start_new_session=True,
             stdout=subprocess.DEVNULL,
         )
-        time.sleep(draw.uniform(2, 8))
+        while len(followed.units(function)) == len(before):
+            assert run.poll() is None
+            time.sleep(0.005)
         os.killpg(run.pid, signal.SIGKILL)
         run.wait()
     followed.run("dvc", "repro")
