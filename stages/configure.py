@@ -50,9 +50,10 @@ def _link_local_models(params: Params) -> None:
         params.tokens.model,
         params.regions.model,
         params.pairs.model,
-        *(own.get("model") or own.get("pretrained") for own in settings),
+        *(view.get("model") or view.get("pretrained") for view in settings),
     ]
-    names = {name for own in filter(None, named) for name in (own.values() if isinstance(own, dict) else [own])}
+    by_language = (model if isinstance(model, dict) else {"other": model} for model in filter(None, named))
+    names = {name for models in by_language for name in models.values()}
     layout.PRETRAINED.mkdir(parents=True, exist_ok=True)
     # In a workspace that was zipped or copied, a link may have become a plain file.
     for link in list(layout.PRETRAINED.glob("link-[0-9]*-*")):

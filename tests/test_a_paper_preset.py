@@ -28,7 +28,10 @@ def caches(tmp_path_factory):
     shape = {"vocab_size": 100, "hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
     for name, config in (
         ("tiiuae--falcon-7b", transformers.FalconConfig(**shape)),
-        ("google-bert--bert-base-chinese", transformers.BertConfig(**shape, intermediate_size=16)),
+        (
+            "google-bert--bert-base-chinese",
+            transformers.BertConfig(**shape | {"num_hidden_layers": 2}, intermediate_size=16),
+        ),
     ):
         tiny_model(folder / f"hub/models--{name}/snapshots/{'a' * 40}", config)
         (folder / f"hub/models--{name}/refs").mkdir()

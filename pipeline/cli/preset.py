@@ -44,8 +44,8 @@ def apply(preset: dict[str, Any], values: Any) -> list[str]:
 def nearest(presets: dict[str, dict[str, Any]], values: Any) -> str:
     """The preset that the fewest of the values depart from. Of equals, it is the one most like the default."""
 
-    def departures(name: str, own: dict[str, Any]) -> int:
-        return sum(own.get(key, value) != value for key, value in presets[name].items())
+    def departures(name: str, current: dict[str, Any]) -> int:
+        return sum(current.get(key, value) != value for key, value in presets[name].items())
 
     dotted = _dotted(values)
     return min(presets, key=lambda name: (departures(name, dotted), departures(name, presets[DEFAULT])))

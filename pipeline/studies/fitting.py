@@ -29,6 +29,20 @@ def fit_fold(
     return clone(learner).fit(features[rows], labels, groups).log_probabilities(features[held], classes)
 
 
+def fit_and_keep(
+    learner: Learner,
+    features: Rows,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+    held: np.ndarray,
+    classes: int,
+) -> State:
+    """Learns from `rows`, and gives the fitted learner with the log-probabilities of the `held` rows."""
+    fitted = clone(learner).fit(features[rows], labels, groups)
+    return {"learner": fitted.state(), "held": fitted.log_probabilities(features[held], classes)}
+
+
 def fit_final(learner: Learner, features: Rows, rows: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> State:
     return clone(learner).fit(features[rows], labels, groups).state()
 

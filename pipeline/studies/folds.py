@@ -5,30 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 
 from pipeline.classifiers.groups import grouped_folds
-from pipeline.fitted import Learner, Rows, State
+from pipeline.fitted import Learner
 from pipeline.items.dataset import Dataset
 from pipeline.store.fingerprint import Shared
 from pipeline.store.units import Unit
-from pipeline.studies.fitting import fit_final, fit_fold, tune
+from pipeline.studies.fitting import fit_and_keep, fit_final, fit_fold, tune
 
 EVERY_ROW = slice(None)
-
-
-def fit_and_keep(
-    learner: Learner,
-    features: Rows,
-    rows: np.ndarray,
-    labels: np.ndarray,
-    groups: np.ndarray,
-    held: np.ndarray,
-    classes: int,
-) -> State:
-    """Learns from `rows`, and gives the fitted learner with the log-probabilities of the `held` rows."""
-    fitted = clone(learner).fit(features[rows], labels, groups)
-    return {"learner": fitted.state(), "held": fitted.log_probabilities(features[held], classes)}
 
 
 @dataclass

@@ -41,7 +41,7 @@ def _evaluate(
 def all_subsets(study: Study) -> list[Subset]:
     names = study.view_names
     subsets = view_subsets(len(names), smallest=2, limit=study.params.subsets.limit)
-    return [tuple(names[view] for view in own) for own in subsets]
+    return [tuple(names[view] for view in subset) for subset in subsets]
 
 
 def every_subset(study: Study) -> list[Outcome]:
