@@ -41,3 +41,10 @@ def test_the_manuals_member_is_trained_saved_and_predicts(extended):
     extended.run(sys.executable, "-m", "pipeline", "predict", "models/mine/label", "new.csv", "-o", "scored.csv")
     assert [row["prediction"] for row in read_csv(extended.root / "scored.csv")] == [label for _, label in new]
     assert "naive Bayes on word runs" in (extended.root / "models/mine/label/MODEL_CARD.md").read_text()
+
+
+def test_a_member_that_reads_an_unknown_view_is_named(extended):
+    file = extended.root / "pipeline/detector/members/bayes.py"
+    file.write_text(file.read_text().replace("(WORDS,)", '("mark",)'))
+    done = extended.run(sys.executable, "-m", "stages.detector", "mine", check=False)
+    assert "'bayes' reads 'mark'" in done.stdout and "Did you mean 'marks'" in done.stdout

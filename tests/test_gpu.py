@@ -23,6 +23,7 @@ from pipeline import worker
 from pipeline.autoencoders import adam, training
 from pipeline.autoencoders.table import AUTOENCODERS
 from pipeline.detector.members.mvir import MvirLearner
+from pipeline.detector.saving import load_detector
 from pipeline.detector.tops import Top
 from pipeline.device import Hardware, choose, hardware_in
 from pipeline.errors import UserError
@@ -250,3 +251,8 @@ def test_running_out_of_memory_while_loading_ends_in_a_message(tmp_path, monkeyp
     for backbone, inputs in (BACKBONES[name](tmp_path / name) for name in ("pools", "regions")):
         with pretend_card(memory=1000), pytest.raises(UserError, match="does not fit in the GPU's memory"):
             backbone.encode(inputs, Hardware("cuda"))
+
+
+def test_a_device_is_checked_even_for_a_detector_with_no_backbone():
+    with pytest.raises(UserError, match="'gpu' is not a device"):
+        load_detector(CHECKOUT / "tests/released/format-1", "gpu")

@@ -8,6 +8,7 @@ from pipeline.detector.features import Features
 from pipeline.detector.members.member import Materials, Member
 from pipeline.detector.members.registry import MEMBERS, member_class
 from pipeline.detector.stack import LogProbabilities
+from pipeline.errors import UserError, choices
 from pipeline.executor import Executor
 from pipeline.fitted import State
 from pipeline.store.fingerprint import Shared
@@ -17,7 +18,13 @@ from pipeline.studies.folds import Folds
 
 def offered(materials: Materials) -> dict[str, Member]:
     """From the simplest to the costliest."""
-    return {name: member for kind in MEMBERS for name, member in member_class(kind).candidates(materials).items()}
+    members = {name: member for kind in MEMBERS for name, member in member_class(kind).candidates(materials).items()}
+    for name, member in members.items():
+        for feature in member.inputs:
+            if feature not in materials.features:
+                known = choices(feature, materials.features)
+                raise UserError(f"The member {name!r} reads {feature!r}, which is no view or feature. {known}")
+    return members
 
 
 class Candidates:

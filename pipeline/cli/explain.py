@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pipeline.datasets.readers.values import as_values
 from pipeline.datasets.rows import Row, join_text
+from pipeline.detector.description import CONSTANT
 from pipeline.detector.explaining import explain
 from pipeline.detector.members.mvir import MvirMember
 from pipeline.detector.model import Detector
@@ -30,6 +31,8 @@ def run(arguments: Namespace) -> None:
     print("\n".join(f"{name}: {value}" for name, value in result.items() if value is not None))
     item = items_of(detector, [row], [usable_images(detector, row)[0]])
     why = explain(detector, item)
+    if detector.is_constant:
+        print(f"\n{CONSTANT}.")
     if scored.settled:
         print("\nThe cheap members were sure enough, so no backbone was asked.")
     print(f"\nEach view's share in the decision (+ speaks for {result['prediction']!r}, - against):")

@@ -17,6 +17,7 @@ from pipeline.datasets.readers.cells import open_table, read_table
 from pipeline.datasets.rows import Row
 from pipeline.datasets.tables.table import Table
 from pipeline.datasets.tables.typed_cells import arrow_type
+from pipeline.detector.description import CONSTANT
 from pipeline.detector.model import Detector
 from pipeline.detector.saving import load_detector
 from pipeline.errors import UserError
@@ -145,6 +146,8 @@ class _Scorer:
     def summary(self) -> Iterator[str]:
         counts, detector = self.counts, self.detector
         yield f"Scored {counts['rows'] - counts['error']:,} of {counts['rows']:,} rows."
+        if detector.is_constant:
+            yield f"{CONSTANT}."
         if detector.cascades:
             yield f"The cheap members settled {counts['settled']:,} of them, with no backbone."
         yield from (f"Rows with something in `{key}`: {counts[key]:,}." for key in ("error", "note") if counts[key])

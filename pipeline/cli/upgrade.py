@@ -101,9 +101,10 @@ def _add_parameters(values: Any) -> str:
 
 def _add_missing(yours: Any, released: Any, prefix: str = "") -> list[str]:
     added = []
-    for key, value in released.items():
+    for position, (key, value) in enumerate(released.items()):
         if key not in yours:
-            yours[key] = value
+            # Not at the end, where it would part the comment that follows from the next section.
+            yours.insert(min(position, len(yours)), key, value)
             added.append(f"{prefix}{key}")
         elif isinstance(value, dict) and isinstance(yours[key], dict) and key not in ("sources", "model"):
             added += _add_missing(yours[key], value, f"{prefix}{key}.")

@@ -7,12 +7,13 @@ from pipeline.detector.model import Detector
 from pipeline.detector.stack import Stack
 
 ROUTES = {"text": "without an image", "image": "with an image"}
+CONSTANT = "The detector found no pattern, and gives every item the same probability"
 
 
 def describe(detector: Detector) -> list[str]:
     lines = [line for route in detector.stacks for line in _route(detector, route)]
-    if not any(weight for stack in detector.stacks.values() for weight in stack.weights.values()):
-        lines.append("It found no pattern, and gives every item the same probability")
+    if detector.is_constant:
+        lines.append(CONSTANT)
     lines += sorted({f"Backbone {view.model_}, revision {view.revision_}" for view in detector.backbones})
     if detector.columns:
         lines.append(f"It reads these columns too, and takes an absent one as blank: {', '.join(detector.columns)}")

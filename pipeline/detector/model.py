@@ -73,6 +73,10 @@ class Detector:
         return [view for view in self.views.values() if isinstance(view, Pretrained)]
 
     @property
+    def is_constant(self) -> bool:
+        return not any(weight for stack in self.stacks.values() for weight in stack.weights.values())
+
+    @property
     def reads_images(self) -> bool:
         return any(view.column in WITH_IMAGES for view in self.views.values())
 

@@ -10,6 +10,7 @@ from pipeline.detector.members.registry import member_from_state, member_state
 from pipeline.detector.memory import Memory
 from pipeline.detector.model import Detector, needs_backbone
 from pipeline.detector.stack import Stack
+from pipeline.device import detect
 from pipeline.errors import UserError
 from pipeline.fitted import State
 from pipeline.store.atomic import read_json, write_json, write_text
@@ -97,6 +98,8 @@ def _current_state(folder: Path) -> State:
 
 def load_detector(folder: Path, device: str = "auto", *, lazily: bool = False) -> Detector:
     """With `lazily`, a cascade's costly members, and so torch, are loaded and checked when an item first needs one."""
+    if device not in ("auto", "cpu"):
+        detect(device)  # refused now, whether or not an item comes to need it
     state = _current_state(folder)
     detector = Detector(
         state["classes"],
