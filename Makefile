@@ -1,5 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
+# The tests start Python hundreds of times, and it would compile the code anew each time.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint pytest install bench gpu peer-check
 
@@ -22,7 +24,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
-	.venv/bin/pip install --no-compile --constraint constraints.txt --editable '.[dev]'
+	.venv/bin/pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 # docs/performance.md explains WORKSPACE, PARTS, TABLE, POSTS and ITEMS.

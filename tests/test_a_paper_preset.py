@@ -121,6 +121,7 @@ def test_an_experiment_on_views_reruns_only_mvir_and_what_follows(reproduced, ca
     )
 
 
+@pytest.mark.whole
 def test_two_queued_experiments_share_the_work_folder(reproduced, caches):
     before = reproduced.units("fit_mvir")
     for views in (2, 3):
