@@ -31,8 +31,9 @@ def story_residuals(labels: np.ndarray, probabilities: np.ndarray, groups: np.nd
 def doubts(store: FeatureStore, target: str, built: Built) -> np.ndarray:
     """For each item, 1 less the probability of its label. No witness has seen that label."""
     study, probabilities = store.study, built.judged["detector"].probabilities
-    labels, groups = study.dataset.labels(target), study.dataset.items["group"].rank("dense").to_numpy()
-    rows, baseline = np.arange(len(labels)), built.judged[BASELINE].detector.members[BASELINE]
+    rows = np.arange(len(probabilities))
+    labels, groups = study.dataset.labels(target), study.dataset.group_numbers(rows)
+    baseline = built.judged[BASELINE].detector.members[BASELINE]
     across_stories = grouped_folds(labels, rows, study.params.detector.folds, study.params.seeds[0])
     folds = Folds(rows, labels, groups, across_stories, built.folds.classes)
     units = folds.units(clone(baseline.learner), Shared(baseline.represent(store.features, rows)))

@@ -84,6 +84,10 @@ class TargetMaterials:
     def hardware(self) -> Hardware:
         return self.study.executor.hardware
 
+    @property
+    def local_device(self) -> str:
+        return "cpu" if self.params.compute.scheduler else self.hardware.device
+
     def add_view(self, name: str, view: View) -> None:
         self.store.add(name, view)
 

@@ -103,7 +103,8 @@ def _baseline(store: FeatureStore, target: str, built: Built) -> Detector:
     dataset, baseline = store.study.dataset, built.judged[BASELINE].detector
     member = baseline.members[BASELINE]
     if store.study.params.detector.refit_on_all:
-        rows, groups = np.arange(len(dataset.items)), dataset.items["group"].rank("dense").to_numpy()
+        rows = np.arange(len(dataset.items))
+        groups = dataset.group_numbers(rows)
         learner = clone(member.learner).fit(member.represent(store.features, rows), dataset.labels(target), groups)
         member = member.with_learner(learner)
     return replace(baseline, members={BASELINE: member}, reading=built.detector.reading, card=built.detector.card)

@@ -34,7 +34,7 @@ def robustness(dataset: Dataset, target: str, detector: Detector, seed: int) -> 
     if not len(sample):
         return Findings(table_of([], COLUMNS), ["No test item has a text to rewrite."])
     items, truth = dataset.contents.take(sample), dataset.labels(target)[sample]
-    groups = dataset.items["group"].gather(sample).rank("dense").to_numpy()
+    groups = dataset.group_numbers(sample)
     # An item's text and each different rewrite of it are scored once, all in one pass of the backbones.
     originals = list(enumerate(items.texts))
     rewritten = {name: [(item, rewrite(text)) for item, text in originals] for name, rewrite in REWRITES.items()}

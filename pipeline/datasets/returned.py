@@ -1,6 +1,5 @@
 """Veriview's own tables when they come back with labels: the review table, and the rows that `predict` scored."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from pipeline.config import Source
@@ -57,21 +56,17 @@ def scored_source(table: Table, source: Source, flags: Source) -> Source:
     texts = (names for names in (trained.text, ["text"], lone) if names and all(map(table.has, names)))
     if not (text := flags.text or next(texts, [])):
         raise UserError(f"Name the text of {table.path.name} with --text. It has: {', '.join(before_results[:40])}.")
-    labels = _present([trained.label, [known.grades or "label"], ["label"]], table)
+    labels = table.present([trained.label, [known.grades or "label"], ["label"]])
     filled = (names for names in labels if _holds_anything(table, names))
     if not (label := flags.label or next(filled, labels[0] if labels else [])):
         raise UserError(
             f"{table.path.name} has no labels yet. Fill in a column called label, or name one with --label."
         )
-    images = _present([trained.image, ["image"], ["images"]], table) if trained.image else []
+    images = table.present([trained.image, ["image"], ["images"]]) if trained.image else []
     roles = {role: name if (name := getattr(trained, role)) and table.has(name) else None for role in ROLES}
     roles |= flags.model_dump(include=set(ROLES), exclude_none=True)
     image = flags.image or next(iter(images), [])
     return source.changed(text=text, label=label, image=image, sheet=flags.sheet, encoding=flags.encoding, **roles)
-
-
-def _present(alternatives: Sequence[Sequence[str]], table: Table) -> list[list[str]]:
-    return [present for names in alternatives if (present := list(filter(table.has, names)))]
 
 
 def _holds_anything(table: Table, names: list[str]) -> bool:

@@ -72,5 +72,9 @@ class Dataset:
     def _numbers(self) -> dict[str, np.ndarray]:
         return {target: class_numbers(self.items[target], classes) for target, classes in self.targets.items()}
 
+    def group_numbers(self, rows: np.ndarray) -> np.ndarray:
+        """The groups of these rows, numbered from 1 among themselves."""
+        return self.items["group"].gather(rows).rank("dense").to_numpy()
+
     def groups(self, split: str) -> np.ndarray:
-        return self.items["group"].gather(self.rows[split]).rank("dense").to_numpy()
+        return self.group_numbers(self.rows[split])

@@ -45,4 +45,4 @@ def default_labels(trained: Source, target: str, table: Table) -> list[str]:
 
 
 def _first_present(alternatives: list[list[str]], table: Table) -> list[str]:
-    return next((present for names in alternatives if (present := list(filter(table.has, names)))), [])
+    return next(iter(table.present(alternatives)), [])

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import betaincinv
 from scipy.stats import fisher_exact
 
-from pipeline.statistics.scores import with_intervals
+from pipeline.statistics.scores import widened, with_intervals
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,7 @@ class Rate:
         low = float(betaincinv(events, others + 1, 0.025)) if events else 0.0
         high = float(betaincinv(events + 1, others, 0.975)) if others else 1.0
         # A few events cannot rule out a rate that none would have left open, and likewise at the other end.
-        bound = 0.025 ** (1 / self.groups)
-        return [min(low, bound), max(high, 1 - bound)]
+        return widened(low, high, self.groups)
 
     def columns(self, name: str) -> dict[str, float]:
         """The rate and its interval for a table's row, or nothing where there are no items."""

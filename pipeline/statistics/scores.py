@@ -10,6 +10,13 @@ def with_intervals(*names: str) -> list[str]:
     return [name + end for name in names for end in ("", "_low", "_high")]
 
 
+def widened(low: float, high: float, groups: int) -> list[float]:
+    """A 95% interval that rules out no share which the exact binomial one would allow if no group, or every
+    group, had shown the event."""
+    bound = 0.025 ** (1 / groups)
+    return [min(float(low), bound), max(float(high), 1 - bound)]
+
+
 def tallies(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
     """(3, classes): how often each class is rightly predicted, predicted, and true."""
     return np.stack([np.bincount(part, minlength=classes) for part in (truth[truth == predicted], predicted, truth)])

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from pipeline.statistics.scores import METRICS, metric, tallies, with_intervals
+from pipeline.statistics.scores import METRICS, metric, tallies, widened, with_intervals
 
 RESAMPLES, AT_ONCE = 4000, 200
 SCORE_COLUMNS = with_intervals(*METRICS)
@@ -44,8 +44,7 @@ def interval(name: str, truth: np.ndarray, predicted: np.ndarray, groups: np.nda
     draws = (random.multinomial(size, frequencies / size, AT_ONCE) for random in _randoms())
     low, high = np.quantile(np.concatenate([_score(name, draw @ kinds, classes) for draw in draws]), [0.025, 0.975])
     # With every answer right, or every one wrong, it would have no width. The exact binomial bound stands in.
-    bound = 0.025 ** (1 / size)
-    return [min(float(low), bound), max(float(high), 1 - bound)]
+    return widened(low, high, size)
 
 
 def score_columns(truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray, classes: int) -> dict[str, float]:

@@ -29,7 +29,7 @@ class Folds:
 
     @classmethod
     def of(cls, dataset: Dataset, target: str, rows: np.ndarray, count: int, seed: int) -> Self:
-        labels, groups = dataset.labels(target)[rows], dataset.items["group"].gather(rows).rank("dense").to_numpy()
+        labels, groups = dataset.labels(target)[rows], dataset.group_numbers(rows)
         return cls(rows, labels, groups, grouped_folds(labels, groups, count, seed), len(dataset.targets[target]), seed)
 
     def redrawn(self, count: int) -> Self:

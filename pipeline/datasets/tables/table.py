@@ -152,6 +152,10 @@ class Table:
         """Of the top-level column that holds it."""
         return self.field(name).position
 
+    def present(self, alternatives: list[list[str]]) -> list[list[str]]:
+        """The names that it has of each alternative, leaving out those of which it has none."""
+        return [found for names in alternatives if (found := list(filter(self.has, names)))]
+
     def has(self, name: str) -> bool:
         if "." not in name:
             return self._has_column(name)

@@ -27,6 +27,10 @@ class Materials(Protocol):
     @property
     def hardware(self) -> Hardware: ...
 
+    @property
+    def local_device(self) -> str:
+        """Where a member answers on this machine, whose hardware is not a cluster's."""
+
     def add_view(self, name: str, view: View) -> None:
         """Fits a view that the store lacks on the detector's rows, and gives every item its features."""
 

@@ -117,8 +117,7 @@ class MvirMember(Member):
         # A tuned epoch costs several frozen ones. A probe's folds cannot be averaged.
         if member.text_top and not probe:
             member.averaged_folds = TUNED_FOLDS
-            # A cluster's hardware is not this machine's.
-            member.device = "cpu" if materials.params.compute.scheduler else materials.hardware.device
+            member.device = materials.local_device
         return {"mvir": member}
 
     def _find_tops(self, views: Mapping[str, View]) -> None:

@@ -37,8 +37,7 @@ class TunedMember(Member):
             seed=params.seeds[0],
             hardware=materials.hardware,
         )
-        # A cluster's hardware is not this machine's.
-        member = cls(learner, params.tuning.folds, "cpu" if params.compute.scheduler else materials.hardware.device)
+        member = cls(learner, params.tuning.folds, materials.local_device)
         member._read_from(materials.views)
         return {TUNED: member}
 
