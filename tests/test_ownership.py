@@ -106,7 +106,7 @@ def test_clean_keeps_what_any_workspace_last_used_or_is_using(workspace, tmp_pat
 
     def use(number):
         Executor().one(Unit(double, {"number": number}), "")
-        store = ShardStore(work / "backbones" / (str(number) * 32))
+        store = ShardStore(work / "backbones" / (str(number) * 32), {"key"})
         store.add(["key"], Ragged.of([np.ones((1, 2))]), np.zeros(1, dtype=bool))
 
     def kept():

@@ -1,7 +1,7 @@
 """Backbone output, kept by the hash of each input in append-only shards."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from pathlib import Path
 
 import numpy as np
@@ -9,17 +9,20 @@ import numpy as np
 from pipeline.matrices import Ragged
 from pipeline.store.claims import claim
 from pipeline.store.fingerprint import fingerprint
-from pipeline.store.state import DamagedError, load_state, save_state
+from pipeline.store.state import DamagedError, load_state, peek, save_state
 
 
 class ShardStore:
-    def __init__(self, folder: Path) -> None:
+    """Only the shards that hold a `wanted` key are read, since many datasets may share the folder."""
+
+    def __init__(self, folder: Path, wanted: Set[str]) -> None:
         self.folder = claim(folder)
         # An input's key gives its shard, its rows there, and whether it was cut short.
         self._places: dict[str, tuple[Path, slice, bool]] = {}
         for path in sorted(folder.glob("*.safetensors")):
             try:
-                self._index(path, load_state(path))
+                if not wanted.isdisjoint(peek(path, "keys")):
+                    self._index(path, load_state(path))
             except DamagedError:
                 path.unlink(missing_ok=True)
 

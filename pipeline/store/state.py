@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -34,17 +36,29 @@ def save_state(path: Path, state: Any) -> None:
         draft.chmod(usual_mode)
 
 
-def load_state(path: Path) -> Any:
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, str, str]]:
+    """The file, its checksum and its outline."""
     try:
         with safe_open(path, "numpy") as file:
             header = file.metadata()["state"]
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
-    except (SafetensorError, KeyError, TypeError) as error:
+            yield file, header[:64], header[64:]
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise DamagedError(f"{path} is damaged: {error}") from None
-    checksum, outline = header[:64], header[64:]
+
+
+def load_state(path: Path) -> Any:
+    with _opened(path) as (file, checksum, outline):
+        arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
     if checksum != _checksum(outline, arrays):
         raise DamagedError(f"{path} is damaged: its checksum does not match.")
     return _filled(json.loads(outline), arrays)
+
+
+def peek(path: Path, name: str) -> Any:
+    """An entry that holds no array. The arrays are not read, so the checksum is not compared."""
+    with _opened(path) as (_, _, outline):
+        return json.loads(outline)[name]
 
 
 def _checksum(outline: str, arrays: dict[str, np.ndarray]) -> str:

@@ -32,8 +32,8 @@ class CachedRunner:
     def __call__(self, backbone: Backbone, inputs: Sequence[Any]) -> tuple[Ragged, np.ndarray]:
         hardware = self.executor.hardware
         folder = self.executor.work / "backbones"
-        stores = [ShardStore(folder / fingerprint([output, hardware])) for output in backbone.outputs]
         keys = list(map(input_key, inputs))
+        stores = [ShardStore(folder / fingerprint([output, hardware]), set(keys)) for output in backbone.outputs]
         missing = {key: item for key, item in zip(keys, inputs, strict=True) if key not in stores[0]}
         costs = {key: backbone.cost(item) for key, item in missing.items()}
         shards = list(_shards(costs, backbone.shard_cost * (16 if hardware.kind == "cuda" else 1)))
