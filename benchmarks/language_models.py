@@ -11,8 +11,8 @@ from benchmarks.peak import operations, share_of_peak
 from benchmarks.timing import Row, compared, timed
 from pipeline.device import detect
 from pipeline.store.memory import reusing_memory
+from pipeline.views.batching import BATCH_TOKENS
 from pipeline.views.pretrained import LanguageModel
-from pipeline.views.text_backbone import BATCH_TOKENS
 
 MODEL, MAX_TOKENS = "FacebookAI/roberta-base", 256
 

@@ -12,8 +12,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, logg
 from pipeline.cli.serve import listen, make_server
 from pipeline.device import detect
 from pipeline.serving.schema import Query
+from pipeline.views.batching import BATCH_TOKENS
 from pipeline.views.pretrained import LanguageModel
-from pipeline.views.text_backbone import BATCH_TOKENS
 
 MODEL = "FacebookAI/roberta-base"
 # A plain route either scores one request at a time, or each on a thread of its own.

@@ -76,7 +76,7 @@ def predicted(workspace, table, *flags):
 def assert_same_scores(ours, theirs):
     files = sorted(file.relative_to(ours.root) for file in ours.root.glob("data/results/**/scores.parquet"))
     assert {"grid", "mvir", "detector"} <= {file.parts[3] for file in files}
-    assert ours.units("fit_and_keep").keys() == theirs.units("fit_and_keep").keys() != set()  # tuning's folds
+    assert ours.units("fit_fold").keys() == theirs.units("fit_fold").keys() != set()
     for file in files:
         assert pl.read_parquet(ours.root / file).equals(pl.read_parquet(theirs.root / file)), file
 

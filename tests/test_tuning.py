@@ -20,9 +20,10 @@ from pipeline.items.items import Items
 from pipeline.matrices import Ragged
 from pipeline.studies.study import Study
 from pipeline.tuning import network
-from pipeline.tuning.batches import TokenRows, equal_batches, rounded, shuffled_batches
+from pipeline.tuning.batches import TokenRows, rounded, shuffled_batches
 from pipeline.tuning.learner import TunedLayers
 from pipeline.tuning.plan import layers_to_tune, tokens_to_tune
+from pipeline.views.batching import BATCH_TOKENS, by_length
 from pipeline.views.pretrained import Tokens
 from pipeline.views.runners import DirectRunner
 from pipeline.views.text_backbone import TextBackbone
@@ -188,10 +189,10 @@ def test_batches_hold_every_item_once_with_little_padding(lengths, batch_size):
     tokens = Ragged.of([np.full((length, 1), item + 1) for item, length in enumerate(lengths)])
     items, sizes = TokenRows(tokens, np.arange(len(lengths))), rounded(np.array(lengths))
     assert all(length <= size <= max(length + 3, 1.25 * length) for length, size in zip(lengths, sizes, strict=True))
-    shuffled, equal = shuffled_batches(sizes, batch_size, np.random.default_rng(0)), list(equal_batches(sizes, 700))
-    assert sorted(np.concatenate(shuffled)) == sorted(np.concatenate(equal)) == list(range(len(lengths)))
-    assert max(map(len, shuffled)) <= batch_size
-    assert all(len(set(sizes[batch])) == 1 and sizes[batch].sum() <= 700 for batch in equal)
+    shuffled = shuffled_batches(sizes, batch_size, np.random.default_rng(0))
+    assert sorted(np.concatenate(shuffled)) == list(range(len(lengths))) and max(map(len, shuffled)) <= batch_size
+    for item, (ran, batch) in enumerate(by_length(lambda batch: [(one, batch) for one in batch], sizes, "cpu")):
+        assert ran == item and len(set(sizes[batch])) == 1 and sizes[batch].sum() <= BATCH_TOKENS["cpu"]
     padded, mask = items[shuffled[0]].padded()
     assert padded.sum(axis=(1, 2)).tolist() == [(item + 1) * lengths[item] for item in shuffled[0]]
     np.testing.assert_array_equal(mask, padded[..., 0] > 0)

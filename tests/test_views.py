@@ -19,9 +19,10 @@ from pipeline.config import Compute
 from pipeline.device import Hardware
 from pipeline.errors import UserError
 from pipeline.executor import Executor
-from pipeline.matrices import dense
+from pipeline.matrices import Ragged, dense
+from pipeline.store import shards
 from pipeline.store.state import load_state, save_state
-from pipeline.views.backbone import halving
+from pipeline.views.batching import halving
 from pipeline.views.cached_runner import CachedRunner
 from pipeline.views.cleaning import clean, vocabulary
 from pipeline.views.filling import view_from_state, view_state
@@ -145,6 +146,19 @@ def test_only_new_inputs_reach_the_backbone_and_a_damaged_shard_is_redone(tmp_pa
     shard.write_bytes(shard.read_bytes()[:-9] + b"123456789")
     np.testing.assert_array_equal(view.transform(TEXTS).values, first.values)
     assert len(seen) == 2 * len(TEXTS) + 1
+
+
+def test_a_store_reads_only_the_shards_that_hold_a_wanted_input(tmp_path, monkeypatch):
+    filled = shards.ShardStore(tmp_path, set())
+    for number, key in enumerate(["ours", "theirs", "torn"]):
+        filled.add([key], Ragged.of([np.full((2, 3), number)]), np.zeros(1, dtype=bool))
+    torn = next(file for file in tmp_path.iterdir() if b"torn" in file.read_bytes())
+    torn.write_bytes(torn.read_bytes().replace(b'{\\"keys', b'[\\"keys'))
+    read, load = set(), shards.load_state
+    monkeypatch.setattr(shards, "load_state", lambda path: read.add(path) or load(path))
+    store = shards.ShardStore(tmp_path, {"ours", "torn"})
+    assert store.read(["ours"])[0].values.tolist() == [[0] * 3] * 2
+    assert len(read) == 1 and "torn" not in store and not torn.exists()
 
 
 def test_a_model_that_cannot_be_loaded_whole_is_refused(tmp_path):

@@ -71,7 +71,7 @@ class Candidates:
                 logs[name] = folds.gather(results[name])
             else:
                 redrawn, kept = self._kept_folds(name, folds)
-                logs[name] = redrawn.gather(fold["held"] for fold in kept)
+                logs[name] = redrawn.gather(kept)
         return logs
 
     def fitted(self, name: str, folds: Folds) -> Member:

@@ -102,7 +102,8 @@ def _smaller_fits(
             for sample, held in zip(of_one_size, held_out, strict=True)
         )
         units = [Unit(fit_fold, common | training) for training in trainings]
-        curve[labels] = np.concatenate(list(study.executor.run(units, "Learning curve", single_threaded=True)))
+        fits = study.executor.run(units, "Learning curve", single_threaded=True)
+        curve[labels] = np.concatenate([fit["held"] for fit in fits])
     return curve
 
 

@@ -1,6 +1,5 @@
 """The layers of MViR's backbones that lie above their stored output."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,9 +9,10 @@ import numpy as np
 
 from pipeline.device import Hardware
 from pipeline.matrices import Ragged
-from pipeline.views.backbone import Backbone, in_batches
-from pipeline.views.image_backbone import ImageBackbone, in_float16
-from pipeline.views.text_backbone import BATCH_TOKENS, TextBackbone
+from pipeline.views.backbone import Backbone
+from pipeline.views.batching import by_length, in_float16
+from pipeline.views.image_backbone import ImageBackbone
+from pipeline.views.text_backbone import TextBackbone
 from pipeline.views.tower_backbones import TowerBackbone
 from pipeline.views.view import View
 
@@ -48,9 +48,7 @@ class Top(Backbone):
     def encode(self, inputs: Sequence[np.ndarray], hardware: Hardware) -> tuple[Ragged, np.ndarray]:
         import torch
 
-        module, by_length = _frozen(self, hardware.device), defaultdict(list)
-        for item, rows in enumerate(inputs):
-            by_length[len(rows)].append(item)
+        module = _frozen(self, hardware.device)
 
         @torch.inference_mode()
         def run(batch: Sequence[int]) -> list[np.ndarray]:
@@ -58,11 +56,8 @@ class Top(Backbone):
             with hardware.autocast():
                 return in_float16(module(rows, torch.ones_like(rows[..., 0], dtype=torch.bool)))
 
-        outputs: dict[int, np.ndarray] = {}
-        for length, items in by_length.items():
-            size = max(1, BATCH_TOKENS[hardware.kind] // length)
-            outputs.update(zip(items, in_batches(run, items, size), strict=True))
-        return Ragged.of([outputs[item] for item in range(len(inputs))]), np.zeros(len(inputs), dtype=bool)
+        outputs = by_length(run, np.array([len(rows) for rows in inputs]), hardware.kind)
+        return Ragged.of(outputs), np.zeros(len(inputs), dtype=bool)
 
 
 @lru_cache(maxsize=2)

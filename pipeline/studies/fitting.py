@@ -24,23 +24,11 @@ def fit_fold(
     groups: np.ndarray,
     held: np.ndarray,
     classes: int,
-) -> np.ndarray:
-    """Learns from `rows`, and gives the log-probabilities of the `held` rows."""
-    return clone(learner).fit(features[rows], labels, groups).log_probabilities(features[held], classes)
-
-
-def fit_and_keep(
-    learner: Learner,
-    features: Rows,
-    rows: np.ndarray,
-    labels: np.ndarray,
-    groups: np.ndarray,
-    held: np.ndarray,
-    classes: int,
+    keep: bool = False,
 ) -> State:
-    """Learns from `rows`, and gives the fitted learner with the log-probabilities of the `held` rows."""
+    """Learns from `rows`. Gives the log-probabilities of the `held` rows, and with `keep` the fitted learner."""
     fitted = clone(learner).fit(features[rows], labels, groups)
-    return {"learner": fitted.state(), "held": fitted.log_probabilities(features[held], classes)}
+    return {"held": fitted.log_probabilities(features[held], classes), "learner": fitted.state() if keep else None}
 
 
 def fit_final(learner: Learner, features: Rows, rows: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> State:

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from pipeline.classifiers.groups import grouped_folds
-from pipeline.fitted import Learner
+from pipeline.fitted import Learner, State
 from pipeline.items.dataset import Dataset
 from pipeline.store.fingerprint import Shared
 from pipeline.store.units import Unit
-from pipeline.studies.fitting import fit_and_keep, fit_final, fit_fold, tune
+from pipeline.studies.fitting import fit_final, fit_fold, tune
 
 EVERY_ROW = slice(None)
 
@@ -46,11 +46,9 @@ class Folds:
 
     def units(self, learner: Learner, features: Shared, keep: bool = False) -> list[Unit]:
         """Each gives its fold's log-probabilities, and with `keep` its fitted learner too."""
+        common = {"classes": self.classes, "keep": keep}
         return [
-            Unit(
-                fit_and_keep if keep else fit_fold,
-                self._training(learner, features, ~held) | {"held": self.rows[held], "classes": self.classes},
-            )
+            Unit(fit_fold, self._training(learner, features, ~held) | {"held": self.rows[held]} | common)
             for held in self.held_out()
         ]
 
@@ -60,9 +58,9 @@ class Folds:
     def final_unit(self, learner: Learner, features: Shared) -> Unit:
         return Unit(fit_final, self._training(learner, features, EVERY_ROW))
 
-    def gather(self, results: Iterator[np.ndarray]) -> np.ndarray:
+    def gather(self, results: Iterator[State]) -> np.ndarray:
         """Takes one result for each fold, and puts them in the order of `rows`."""
         logs = np.empty((len(self.rows), self.classes))
         for held in self.held_out():
-            logs[held] = next(results)
+            logs[held] = next(results)["held"]
         return logs

@@ -48,8 +48,8 @@ class Probe:
         )
 
     def outcome(self, target: str, seed: int) -> Outcome:
-        (log_probabilities,) = self.study.executor.run([self._unit(target, seed)], "Probe", single_threaded=True)
-        return Outcome(target, seed, "probe", predicted=predictions(self.study, log_probabilities))
+        (fit,) = self.study.executor.run([self._unit(target, seed)], "Probe", single_threaded=True)
+        return Outcome(target, seed, "probe", predicted=predictions(self.study, fit["held"]))
 
     def prior(self, target: str, seed: int) -> np.ndarray:
         """Its log-probabilities for every item. Those of a training item come from a fit that left it out."""
@@ -59,5 +59,5 @@ class Probe:
         results = self.study.executor.run(units, "Probe", single_threaded=True)
         log_probabilities = np.empty((len(dataset.items), folds.classes))
         log_probabilities[folds.rows] = folds.gather(results)
-        log_probabilities[held_out(self.study)] = next(results)
+        log_probabilities[held_out(self.study)] = next(results)["held"]
         return log_probabilities

@@ -1,6 +1,5 @@
 """Cached tokens as padded batches. Lengths are rounded up to a few sizes, since each shape keeps memory of its own."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,15 +47,3 @@ def shuffled_batches(sizes: np.ndarray, batch_size: int, random: np.random.Gener
     order = np.lexsort((random.random(len(sizes)), sizes))
     batches = np.array_split(order, -(-len(order) // batch_size))
     return [batches[place] for place in random.permutation(len(batches))]
-
-
-def within(budget: int, positions: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
-    """The positions in parts of at most `budget` padded tokens, or of one item."""
-    count = max(1, budget // sizes[positions].max())
-    return np.split(positions, range(count, len(positions), count))
-
-
-def equal_batches(sizes: np.ndarray, budget: int) -> Iterator[np.ndarray]:
-    """Batches of one size each, so that an item's padding does not depend on its neighbours."""
-    for size in np.unique(sizes):
-        yield from within(budget, np.flatnonzero(sizes == size), sizes)

@@ -8,9 +8,10 @@ from torch import Tensor, nn
 
 from pipeline.device import Hardware
 from pipeline.errors import UserError
-from pipeline.tuning.batches import TokenRows, equal_batches, within
+from pipeline.tuning.batches import TokenRows
 from pipeline.tuning.upper_layers import UpperLayers
-from pipeline.views.text_backbone import BATCH_TOKENS, TextBackbone
+from pipeline.views.batching import by_length, within
+from pipeline.views.text_backbone import TextBackbone
 
 # A batch with more tokens than this is run in parts, whose gradients add up.
 TRAINING_TOKENS = {"cpu": 4096, "cuda": 16_384}
@@ -68,9 +69,10 @@ class TunedNetwork(nn.Module):
 
     @torch.no_grad()
     def log_probabilities(self, items: TokenRows, hardware: Hardware) -> np.ndarray:
-        logs = np.empty((len(items), self.head.out_features))
-        for batch in equal_batches(items.sizes, BATCH_TOKENS[hardware.kind]):
-            logs[batch] = self(items[batch], hardware).log_softmax(dim=1).cpu().numpy()
+        def run(batch: Sequence[int]) -> list[np.ndarray]:
+            return list(self(items[np.array(batch)], hardware).log_softmax(dim=1).cpu().numpy())
+
+        logs = np.array(by_length(run, items.sizes, hardware.kind), np.float64).reshape(-1, self.head.out_features)
         if not np.isfinite(logs).all():
             raise UserError("The tuned layers give NaN or infinite values. Lower tuning.learning_rate and train again.")
         return logs

@@ -1,6 +1,6 @@
 """A frozen pretrained network, named so exactly that its output can be cached."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
@@ -91,20 +91,3 @@ def revision_of(model: str) -> str:
         return commit_of(model)
     except Exception as error:
         raise unloadable(model, error) from None
-
-
-def halving(run: Callable[[Sequence[int]], list[np.ndarray]], batch: Sequence[int]) -> list[np.ndarray]:
-    """Runs a batch, in halves if the GPU runs out of memory."""
-    import torch
-
-    try:
-        return run(batch)
-    except torch.OutOfMemoryError:
-        if len(batch) == 1:
-            raise UserError("One item does not fit in GPU memory. Lower max_tokens, or use the CPU.") from None
-    torch.cuda.empty_cache()
-    return halving(run, batch[: len(batch) // 2]) + halving(run, batch[len(batch) // 2 :])
-
-
-def in_batches(run: Callable[[Sequence[int]], list[np.ndarray]], items: Sequence[int], size: int) -> list[np.ndarray]:
-    return [rows for start in range(0, len(items), size) for rows in halving(run, items[start : start + size])]

@@ -13,23 +13,18 @@ from pipeline.device import Hardware
 from pipeline.errors import UserError, reason
 from pipeline.items.images import ImageSource, open_image
 from pipeline.matrices import Ragged
-from pipeline.views.backbone import Backbone, in_batches, local_path, revision_of, unloadable
+from pipeline.views.backbone import Backbone, local_path, revision_of, unloadable
+from pipeline.views.batching import in_batches, in_float16
 from pipeline.views.hub import loading, model_path
-from pipeline.views.text_backbone import LARGEST_FLOAT16
 
 if TYPE_CHECKING:
-    from torch import Tensor, nn
+    from torch import nn
 
 SIDE = 7
 BATCH = {"cpu": 8, "cuda": 256}
 VGG, VGG_WEIGHTS = "vgg19", "IMAGENET1K_V1"
 SHORT_NAMES = {"resnet50": "timm/resnet50.a1_in1k"}
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
-
-
-def in_float16(rows: "Tensor") -> list[np.ndarray]:
-    """A batch's output as the store keeps it."""
-    return list(rows.float().clamp(-LARGEST_FLOAT16, LARGEST_FLOAT16).half().cpu().numpy())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,8 @@ import numpy as np
 from pipeline.device import Hardware
 from pipeline.items.images import open_image
 from pipeline.matrices import Ragged
-from pipeline.views.backbone import Backbone, in_batches, unloadable
+from pipeline.views.backbone import Backbone, unloadable
+from pipeline.views.batching import in_batches
 from pipeline.views.hub import CHARACTERS_A_TOKEN, from_files, load_network, load_tokeniser
 
 if TYPE_CHECKING:

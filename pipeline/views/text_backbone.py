@@ -1,6 +1,5 @@
 """Any encoder or decoder on the hub, giving its tokens at one layer, or the pools of several layers."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +9,8 @@ import numpy as np
 
 from pipeline.device import Hardware
 from pipeline.matrices import Ragged
-from pipeline.views.backbone import Backbone, in_batches
+from pipeline.views.backbone import Backbone
+from pipeline.views.batching import by_length, in_float16
 from pipeline.views.hub import CHARACTERS_A_TOKEN, from_files, load_network, load_tokeniser
 from pipeline.views.layers import lower_layers
 
@@ -18,11 +18,9 @@ if TYPE_CHECKING:
     from torch import Tensor
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768}
 # Texts are batched by padded length, and that depends on the text alone: so its output does not
 # depend on its neighbours, and a CPU spends nothing on padding.
 PAD_TO = {"cpu": 1, "cuda": 16}
-LARGEST_FLOAT16 = 6e4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,16 +104,14 @@ class TextBackbone(Backbone):
         network = network.get_encoder() if network.config.is_encoder_decoder else network
         limit = self._limit(network)
         ids, cut = self._ids(inputs, limit)
-        by_length = defaultdict(list)
-        for item, found in enumerate(ids):
-            by_length[min(limit, len(found) + -len(found) % PAD_TO[hardware.kind])].append(item)
+        padded_lengths = np.array([min(limit, len(found) + -len(found) % PAD_TO[hardware.kind]) for found in ids])
         if self.layer is not None:
             network = lower_layers(network, self.layer)
         every_layer = self.pooled_layers > 1 or bool(self._token_layers)
 
         @torch.inference_mode()
-        def run(batch: Sequence[int]) -> list:
-            lengths = [len(ids[item]) for item in batch]
+        def run(batch: Sequence[int]) -> list[tuple[np.ndarray, ...]]:
+            lengths, length = [len(ids[item]) for item in batch], int(padded_lengths[batch[0]])
             padded = [ids[item] + [self.tokeniser.pad_token_id] * (length - len(ids[item])) for item in batch]
             mask = (torch.arange(length) < torch.tensor(lengths)[:, None]).long().to(hardware.device)
             given = network(
@@ -129,11 +125,8 @@ class TextBackbone(Backbone):
             others = (_tokens(states[layer or -1], lengths) for layer in self._token_layers)
             return list(zip(first, *others, strict=True))
 
-        rows: dict[int, Sequence[np.ndarray]] = {}
-        for length, items in by_length.items():
-            size = max(1, BATCH_TOKENS[hardware.kind] // length)
-            rows.update(zip(items, in_batches(run, items, size), strict=True))  # type: ignore[arg-type]
-        return [(Ragged.of(output), cut) for output in zip(*(rows[item] for item in range(len(ids))), strict=True)]
+        rows = by_length(run, padded_lengths, hardware.kind)
+        return [(Ragged.of(output), cut) for output in zip(*rows, strict=True)]
 
     def _pools(self, states: Sequence["Tensor"], mask: "Tensor") -> list[np.ndarray]:
         import torch
@@ -167,5 +160,4 @@ def evenly_spaced(depth: int, count: int) -> list[int]:
 
 
 def _tokens(states: "Tensor", lengths: Sequence[int]) -> list[np.ndarray]:
-    padded = states.float().clamp(-LARGEST_FLOAT16, LARGEST_FLOAT16).half().cpu().numpy()
-    return [rows[:length] for rows, length in zip(padded, lengths, strict=True)]
+    return [rows[:length] for rows, length in zip(in_float16(states), lengths, strict=True)]

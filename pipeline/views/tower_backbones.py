@@ -9,10 +9,10 @@ import numpy as np
 
 from pipeline.device import Hardware
 from pipeline.matrices import Ragged
-from pipeline.views.backbone import in_batches
+from pipeline.views.batching import in_batches, in_float16
 from pipeline.views.hub import load_tokeniser, loading, model_path
 from pipeline.views.hub_cache import CONFIG
-from pipeline.views.image_backbone import SIDE, VGG, in_float16
+from pipeline.views.image_backbone import SIDE, VGG
 from pipeline.views.pair_backbone import BATCH, PairBackbone
 
 if TYPE_CHECKING:
