@@ -1,12 +1,12 @@
 """Synthetic posts. The label shows partly in the wording and partly in the image, so both are worth reading.
 
-An image holds four small marks. As a rule a real post's are all stars or all rings, and a fake's are two of each.
+An image holds a few small marks. As a rule a real post's are all stars or all rings, and a fake has both kinds.
 So no one mark tells anything, and it pays to look in several places.
 """
 
 import math
 from collections.abc import Iterator
-from itertools import product
+from itertools import cycle, product
 from pathlib import Path
 from random import Random
 
@@ -39,6 +39,8 @@ BODY = (
 WORDING, AGAINST = 0.42, 0.07
 # How often an image has marks of both kinds.
 MIXED = {FAKE: 0.94, REAL: 0.06}
+# The least and the most in an image. The number varies, so that the amount of one kind says little.
+MARKS = 2, 8
 
 
 def read(reading: Reading) -> Iterator[Row]:
@@ -68,21 +70,21 @@ def _draw(path: Path, random: Random, mixed: bool) -> None:
 
     image = Image.new("RGB", (SIZE, SIZE), muted())
     canvas = ImageDraw.Draw(image)
-    for _ in range(7):
+    for _ in range(3):
         left, top = random.randint(-10, SIZE - 20), random.randint(-10, SIZE - 20)
         box = (left, top, left + random.randint(15, 45), top + random.randint(15, 45))
-        random.choice([canvas.rectangle, canvas.ellipse])(box, fill=muted())
-    marks = [_star, _star, _ring, _ring] if mixed else [random.choice([_star, _ring])] * 4
-    centres = random.sample(list(product(range(CELL // 2, SIZE, CELL), repeat=2)), len(marks))
-    for mark, (x, y) in zip(marks, centres, strict=True):
-        mark(canvas, x, y, random.choice(["yellow", "white"]))
+        canvas.rectangle(box, fill=muted())
+    kinds = random.sample([_star, _ring], 2 if mixed else 1)
+    centres = random.sample(list(product(range(CELL // 2, SIZE, CELL), repeat=2)), random.randint(*MARKS))
+    for mark, (x, y) in zip(cycle(kinds), centres):
+        mark(canvas, x, y)
     image.save(path)
 
 
-def _star(canvas: ImageDraw.ImageDraw, x: int, y: int, colour: str) -> None:
+def _star(canvas: ImageDraw.ImageDraw, x: int, y: int) -> None:
     spikes = [(12 if point % 2 else 5, point * math.pi / 8) for point in range(16)]
-    canvas.polygon([(x + reach * math.cos(turn), y + reach * math.sin(turn)) for reach, turn in spikes], colour)
+    canvas.polygon([(x + reach * math.cos(turn), y + reach * math.sin(turn)) for reach, turn in spikes], "white")
 
 
-def _ring(canvas: ImageDraw.ImageDraw, x: int, y: int, colour: str) -> None:
-    canvas.circle((x, y), 9, outline=colour, width=3)
+def _ring(canvas: ImageDraw.ImageDraw, x: int, y: int) -> None:
+    canvas.circle((x, y), 9, outline="white", width=3)
