@@ -13,6 +13,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from test_items import picture
+from tiny_models import tiny_text_model
+from tokenizers import Regex, pre_tokenizers
+from transformers import AutoTokenizer
 from workspaces import FILLER, SMALL_IMAGE_MODEL, SMALL_TEXT_MODEL, posts
 
 from pipeline.config import Compute
@@ -34,6 +37,7 @@ from pipeline.views.pretrained_images import Regions
 from pipeline.views.runners import DirectRunner
 from pipeline.views.scaling import Scaler
 from pipeline.views.text_backbone import TextBackbone
+from pipeline.views.words import FIRST_RULES
 
 TEXTS = ["The council closed two bridges.", "", "A much longer sentence " * 20, "Short one", "Short two"]
 
@@ -122,6 +126,19 @@ def test_pooling_matches_sentence_transformers():
     tokens = exact(Tokens(model=SMALL_TEXT_MODEL, max_tokens=32)).fit(TEXTS).transform(TEXTS)
     assert tokens.lengths.tolist() == [8, 2, 32, 4, 4] and tokens.values.dtype == np.float16
     np.testing.assert_allclose(tokens.means(), ours, atol=2e-3)
+
+
+def test_spacing_cannot_sway_a_model_that_makes_tokens_of_spaces(tmp_path):
+    tokeniser = AutoTokenizer.from_pretrained(model := tiny_text_model(tmp_path))
+    tokeniser.backend_tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(r"\s"), "isolated")
+    tokeniser.save_pretrained(model)
+    texts = ["hoax audit\nhoax", "hoax  \t audit \n\n hoax"]
+    pooled, tokens = (exact(kind(model=model)).fit(texts) for kind in (LanguageModel, Tokens))
+    np.testing.assert_allclose(*pooled.transform(texts), atol=1e-6)
+    assert tokens.pieces(texts[1]) == ["", "hoax", " ", "audit", "\n", "hoax", ""]
+    assert tokens.transform(texts).lengths.tolist() == [7, 7]
+    as_released = exact(Tokens(model=model, word_rules=FIRST_RULES)).fit(texts)
+    assert as_released.transform(texts).lengths.tolist() == [7, 13]
 
 
 def test_the_language_chooses_the_model():

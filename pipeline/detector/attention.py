@@ -60,7 +60,7 @@ def attention(model: MViR, views: Mapping[str, View], features: Features, row: i
     images = [open_image(image_bytes(image)) for image in items.images[row][: len(regions)]]
     return Attention(
         picture=_lit(images, (regions - regions.min()) / max(np.ptp(regions), 1e-12), SIZE),
-        tokens=_heaviest(tokens.backbone.tokens(items.texts[row]), on_tokens),
+        tokens=_heaviest(tokens.pieces(items.texts[row]), on_tokens),
         contrast=float(regions.max() / regions.mean()),
         views=[_lit(images, weights / weights.max(), VIEW_SIZE) for weights in model.view_maps(posts, row)],
         overlap=model.view_overlap(posts, np.array([row])),

@@ -16,10 +16,15 @@ from pipeline.views.model_settings import ModelSettings, model_settings
 from pipeline.views.runners import DirectRunner
 from pipeline.views.text_backbone import TextBackbone
 from pipeline.views.view import View
-from pipeline.views.words import WORD
+from pipeline.views.words import FIRST_RULES, WORD
 
 # Whether a backbone can read a text is judged from this many of its words.
 SAMPLED_WORDS = 8
+
+
+def single_spaced(text: str) -> str:
+    """With one space between words, and one break between lines."""
+    return "\n".join(filter(None, (" ".join(line.split()) for line in text.split("\n"))))
 
 
 def alphabet_of(texts: Sequence[str]) -> str:
@@ -101,8 +106,12 @@ class TextModel(Pretrained):
         prompt = self.model_settings_["prompt"] if self.prompt is None else self.prompt
         return TextBackbone(self.model_, self.revision_, self.packed, max_tokens=max_tokens, prompt=prompt)
 
+    def _spaced(self, text: str) -> str:
+        """RoBERTa and its kin make a token of every further space, which would then sway a verdict."""
+        return text if self.word_rules == FIRST_RULES else single_spaced(text)
+
     def transform(self, inputs: Sequence[str]) -> Any:
-        rows, self.last_cut = self.runner(self.backbone, inputs)
+        rows, self.last_cut = self.runner(self.backbone, list(map(self._spaced, inputs)))
         return rows
 
     def understood(self, texts: Sequence[str], features: Any) -> np.ndarray:
@@ -136,6 +145,10 @@ class Tokens(TextModel):
     @property
     def backbone(self) -> TextBackbone:
         return super().backbone.tokens_at(self.layer_)
+
+    def pieces(self, text: str) -> list[str]:
+        """The piece of the text behind each of its rows."""
+        return self.backbone.tokens(self._spaced(text))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -119,5 +119,8 @@ class Captions(Pretrained):
         rows, self.last_cut = self.runner(self.backbone, inputs)
         return rows
 
+    def pieces(self, text: str) -> list[str]:
+        return self.backbone.tokens(text)
+
     def understood(self, texts: Sequence[str], features: Any) -> np.ndarray:
         return self.backbone.knows(familiar_words(texts, self.alphabet_))
