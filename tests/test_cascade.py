@@ -4,6 +4,7 @@ import random
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -93,7 +94,17 @@ def test_the_backbone_reads_only_the_unsure_items_and_the_test_scores_are_predic
     assert scored["probability"].to_list() == pytest.approx(kept.filter(cell="detector")["probability_fake"], abs=1e-5)
     alone = [detector.predict([text])["probability"].item() for text in test["text"][:12]]
     assert alone == pytest.approx(scored["probability"][:12].to_list(), abs=1e-5)
-    assert "the costly ones are asked only where" in (model / "MODEL_CARD.md").read_text()
+    assert "It has a cascade" in (model / "MODEL_CARD.md").read_text()
+
+
+def test_the_card_gives_the_scores_that_the_detector_has_with_no_cascade(trained, model, tmp_path):
+    copy = Workspace(shutil.copytree(trained.root, tmp_path / "ws"))
+    copy.set({"detector.cascade": False})
+    copy.stage("detector", "mine")
+    whole, cascaded = (Detector.load(root / "models/mine/label").card for root in (copy.root, trained.root))
+    assert cascaded["without_cascade"] == pytest.approx(whole["scores"]["detector"]) != cascaded["scores"]["detector"]
+    assert f"macro-F1 {whole['scores']['detector']['macro_f1']:.3f} against" in (model / "MODEL_CARD.md").read_text()
+    assert "It has no cascade" in (copy.root / "models/mine/label/MODEL_CARD.md").read_text()
 
 
 def test_an_explanation_is_of_the_path_that_answered(model, read):
@@ -102,6 +113,16 @@ def test_an_explanation_is_of_the_path_that_answered(model, read):
     assert "tiny" not in explain(detector, Items.of_texts([SURE])).shares and not read
     assert "tiny" in explain(detector, Items.of_texts(UNSURE[:1])).shares
     assert "no backbone was asked" in veriview("explain", model, SURE)
+
+
+def test_explain_says_why_a_verdict_goes_against_every_view(model, tmp_path, monkeypatch):
+    Image.new("RGB", (8, 8)).save(image := tmp_path / "image.png")
+    said = veriview("explain", model, SURE, image)
+    assert "prediction: fake" in said and "reads no images" in said and "No view speaks" not in said
+    strict = replace(Detector.load(model), threshold=1)
+    monkeypatch.setattr("pipeline.cli.explain.load_detector", lambda *_, **__: strict)
+    said = veriview("explain", model, SURE)
+    assert "prediction: real" in said and "fake at a probability of 1.000" in said and "No view speaks" in said
 
 
 def test_a_run_that_needs_no_backbone_does_not_import_torch(model, tmp_path):

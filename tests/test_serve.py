@@ -154,12 +154,15 @@ def test_columns_are_read_as_a_tables_are_and_strange_items_are_counted(workspac
         assert client.post(*items) == (200, expected.to_dicts())
         assert client.metric("veriview_unfamiliar_total") == expected["unfamiliar"].sum()
         assert "Did you mean 'party'?" in client.post({"text": "a", "columns": {"Party": 7}})[1]
+        item = json.loads(client.send("/openapi.json")[1])["components"]["schemas"]["Item"]
+        assert list(item["properties"]["columns"]["properties"]) == ["party"]
 
 
 @pytest.mark.parametrize(
     "body, status, cause",
     [
-        ('{"items": [', 422, "not JSON, at character 11"),
+        ('{"items": [', 422, "not JSON. Expecting value at character 11."),
+        ('{"items": "', 422, "Unterminated string starting at character 10."),
         (b'{"items": [{"text": "\xff"}]}', 422, "UTF-8"),
         ("[" * 100_000, 422, "nests too deeply"),
         ("", 422, "The body"),
@@ -177,7 +180,7 @@ def test_columns_are_read_as_a_tables_are_and_strange_items_are_counted(workspac
         (b" " * (limits.BODY_BYTES + 1), 413, "over 16,777,216 bytes"),
         ([b" " * 2**20] * 17, 413, "over 16,777,216 bytes"),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_bad_input_is_refused_with_its_cause(client, body, status, cause):
     found, answer = client.send("/predict", json.dumps(body) if isinstance(body, dict) else body)

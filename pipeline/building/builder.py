@@ -37,6 +37,7 @@ class Judged:
 class Built:
     detector: Detector  # the one to save
     judged: dict[str, Judged]  # `detector`, and `baseline` on the same rows
+    without_cascade: Judged | None  # None if the detector has none
     folds: Folds
     out_of_fold: LogProbabilities  # each candidate's, for the rows of the folds
     candidates: list[dict[str, Any]]
@@ -173,8 +174,9 @@ class Builder:
             BASELINE: self._judged(BASELINE, self._assembled(plain, {}, self.folds), logs),
         }
         detector, learned = judged["detector"].detector, self.folds
+        without_cascade = self._judged("detector", replace(detector, cascades={}), logs) if cascades else None
         if self.settings.refit_on_all:
             learned = self._folds(np.arange(len(self.dataset.items)))
             detector = replace(self._assembled(stacks, cascades, learned), threshold=detector.threshold)
         detector.familiarity = Familiarity.of([self.store.items.texts[row] for row in learned.rows], learned.groups)
-        return Built(detector, judged, self.folds, logs, self._table(detector, logs))
+        return Built(detector, judged, without_cascade, self.folds, logs, self._table(detector, logs))

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from pipeline import layout
 from pipeline.building.builder import Builder, Built
-from pipeline.building.card import card_facts, model_card
+from pipeline.building.card import card_facts, measure, model_card
 from pipeline.building.doubt import doubts
 from pipeline.building.findings import Findings, write_for_spreadsheet
 from pipeline.building.learning_curve import learning_curve
@@ -94,6 +94,8 @@ def _complete(study: Study, target: str, built: Built) -> None:
     outcomes = [judged.outcome for judged in built.judged.values()]
     on_test = {cell: judged.probabilities[dataset.rows["test"]] for cell, judged in built.judged.items()}
     detector.card = card_facts(dataset, outcomes, on_test) | {"refit_on_all": refit_on_all}
+    if whole := built.without_cascade:
+        detector.card["without_cascade"] = measure(dataset, whole.outcome, whole.probabilities[dataset.rows["test"]])
     learned = (dataset.items["split"] != "test").to_numpy() | refit_on_all
     detector.memory = Memory.of(dataset.items["id"].to_list(), dataset.contents, dataset.labels(target), learned)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pipeline.datasets.readers.values import as_values
 from pipeline.datasets.rows import Row, join_text
-from pipeline.detector.description import CONSTANT
+from pipeline.detector.description import CONSTANT, threshold_sentence
 from pipeline.detector.explaining import explain
 from pipeline.detector.members.mvir import MvirMember
 from pipeline.detector.model import Detector
@@ -31,15 +31,21 @@ def run(arguments: Namespace) -> None:
     print("\n".join(f"{name}: {value}" for name, value in result.items() if value is not None))
     item = items_of(detector, [row], [usable_images(detector, row)[0]])
     why = explain(detector, item)
+    if detector.threshold:
+        print(f"\n{threshold_sentence(detector.threshold)}.")
     if detector.is_constant:
         print(f"\n{CONSTANT}.")
     if scored.settled:
         print("\nThe cheap members were sure enough, so no backbone was asked.")
     print(f"\nEach view's share in the decision (+ speaks for {result['prediction']!r}, - against):")
     print("\n".join(f"  {share:+5.0%}  {name}" for name, share in why.shares.items()))
+    if why.shares and max(why.shares.values()) <= 0:
+        print("No view speaks for it: the detector leans this way before it reads an item, and was not moved enough.")
     print("\nThe words that weighed most, as the change in log-odds:")
     print("\n".join(f"  {weight:+5.2f}  {word}" for word, weight in why.words.items()))
-    if arguments.image:
+    if arguments.image and not detector.reads_images:
+        print("\nThis detector reads no images.")
+    elif arguments.image:
         _show_attention(detector, detector.as_read(item), scored.settled, arguments.output)
 
 

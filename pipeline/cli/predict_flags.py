@@ -33,7 +33,7 @@ def idle_flags(detector: Detector, source: Source, arguments: Namespace) -> Iter
     """A line for each flag that changes nothing. They are allowed, so that `add`'s flags can be used again."""
     reasons = {"id": "every column comes back as it was"}
     if not detector.reads_images:
-        reasons |= dict.fromkeys(("image", "images"), "this detector reads only text")
+        reasons |= dict.fromkeys(("image", "images"), "this detector reads no images")
     elif not source.image:
         reasons["images"] = "no column names the images. Give one with --image"
     if not arguments.output:

@@ -12,13 +12,17 @@ CONSTANT = "The detector found no pattern, and gives every item the same probabi
 
 def describe(detector: Detector) -> list[str]:
     lines = [line for route in detector.stacks for line in _route(detector, route)]
+    if detector.backbones and not detector.cascades:
+        lines.append("It has no cascade: no item is spared a backbone that could read it")
+    if whole := detector.card.get("without_cascade"):
+        lines.append(_cost_of_cascade(detector.card["scores"]["detector"], whole))
     if detector.is_constant:
         lines.append(CONSTANT)
     lines += sorted({f"Backbone {view.model_}, revision {view.revision_}" for view in detector.backbones})
     if detector.columns:
         lines.append(f"It reads these columns too, and takes an absent one as blank: {', '.join(detector.columns)}")
     if detector.threshold:
-        lines.append(f"An item is called fake at a probability of {detector.threshold:.3f} or more")
+        lines.append(threshold_sentence(detector.threshold))
     if detector.ignores_style:
         lines.append("It reads a text's words alone: their case, punctuation, spacing and links change nothing")
     if detector.familiarity:
@@ -29,13 +33,23 @@ def describe(detector: Detector) -> list[str]:
     return lines
 
 
+def threshold_sentence(threshold: float) -> str:
+    return f"An item is called fake at a probability of {threshold:.3f} or more"
+
+
+def _cost_of_cascade(scores: dict[str, float], whole: dict[str, float]) -> str:
+    titles = {"macro_f1": "macro-F1", "average_precision": "average precision"}
+    pairs = (f"{title} {whole[name]:.3f} against {scores[name]:.3f}" for name, title in titles.items() if name in whole)
+    return f"With detector.cascade off, it would be slower, and on the test split have {', and '.join(pairs)}"
+
+
 def _route(detector: Detector, route: str) -> list[str]:
     where = [ROUTES[route]] if "image" in detector.stacks else []
     if not (cascade := detector.cascades.get(route)):
         return _weights(detector, detector.stacks[route], where)
     summary = (
-        f"the cheap members answer first, and the costly ones are asked {_band(cascade)}. "
-        f"Out of fold, that was {cascade.share:.1%} of the items"
+        "it has a cascade: the cheap models, which need no backbone, answer first. "
+        f"The costly ones are asked {_band(cascade)}. Out of fold, that was {cascade.share:.1%} of the items"
     )
     return [
         _sentence([*where, summary]),
@@ -49,9 +63,9 @@ def _band(cascade: Cascade) -> str:
     if not cascade.widths.any():
         return "only about texts of which the cheap ones know no word"
     if fake is None or threshold is None or len(cascade.widths) > 2:
-        return "only where those are unsure"
+        return "only where the cheap ones are unsure"
     low, high = (expit(logit(threshold) + shift) for shift in (-cascade.widths[1 - fake], cascade.widths[fake]))
-    return f"only where those put the probability of fake between {low:.3f} and {high:.3f}"
+    return f"only where the cheap ones put the probability of fake between {low:.3f} and {high:.3f}"
 
 
 def _weights(detector: Detector, stack: Stack, where: list[str]) -> list[str]:

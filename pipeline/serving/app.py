@@ -58,6 +58,7 @@ def make_app(detector: Detector, health: Health, token: str | None) -> ASGIApp:
         """For Prometheus."""
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
+    _declare_columns(app.openapi(), columns)
     if token:
         _declare_token(app.openapi())
     return metrics.timing(Guard(app, token))
@@ -73,6 +74,12 @@ def _answer(detector: Detector) -> type[BaseModel]:
     return create_model("Answer", items=(results, ...))
 
 
+def _declare_columns(schema: dict[str, Any], columns: list[str]) -> None:
+    field = schema["components"]["schemas"]["Item"]["properties"]["columns"]
+    field["properties"] = dict.fromkeys(columns, field["additionalProperties"])
+    field["additionalProperties"] = False
+
+
 def _declare_token(schema: dict[str, Any]) -> None:
     schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     schema["security"] = [{"token": []}]
@@ -84,7 +91,7 @@ def _invalid(_: Request, error: RequestValidationError) -> Response:
     mistake = error.errors()[0]
     place = ".".join(str(part)[:80] for part in mistake["loc"][1:] if part != "str")
     if mistake["type"] == "json_invalid":
-        detail = f"The body is not JSON, at character {place}: {mistake['ctx']['error']}."
+        detail = f"The body is not JSON. {mistake['ctx']['error'].removesuffix(' at')} at character {place}."
     elif mistake["type"] == "extra_forbidden":
         detail = f"{place} is not a field. A request has items and explain, and an item has text, images and columns."
     else:
