@@ -24,6 +24,11 @@ def held_out_items(name: str, most: int | None) -> pl.DataFrame:
     return Dataset.load(name).items.filter(split="test").sample(fraction=1, shuffle=True, seed=0)[:most]
 
 
+def backbone_share(detector: Detector) -> float:
+    """Of the items without an image, those that a backbone read, out of fold."""
+    return detector.cascades["text"].share if "text" in detector.cascades else float(bool(detector.backbones))
+
+
 def _macro_f1(scored: pl.DataFrame, labels: pl.Series) -> float:
     return f1_score(labels, scored["prediction"].fill_null(""), labels=labels.unique(), average="macro")
 
@@ -39,10 +44,9 @@ def run(params: Params, most_items: int | None) -> Iterator[Row]:
         theirs, _ = measured(partial(peer.predict, texts))
         uncut = replace(detector, cascades={}).predict(texts) if detector.cascades else scored
         score, whole_score = (_macro_f1(found, items["label"]) for found in (scored, uncut))
-        expected = detector.cascades["text"].share if "text" in detector.cascades else float(bool(detector.backbones))
         note = (
             f"{len(texts):,} items; CPU {ours.cpu_seconds:.2f} s against {theirs.cpu_seconds:.2f} s; less work: "
-            f"out of fold, a backbone read {expected:.0%} of the items; "
+            f"out of fold, a backbone read {backbone_share(detector):.1%} of the items; "
             f"macro-F1 {score:.4f}, and {whole_score:.4f} with no cascade"
         )
         yield compared(f"predict on {name}", ours.seconds, theirs.seconds, 1, note, whole_score - score <= MOST_F1_LOST)

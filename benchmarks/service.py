@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import psutil
 
-from benchmarks.predict import held_out_items
+from benchmarks.predict import backbone_share, held_out_items
 from benchmarks.roberta_peer import ROUTES
 from benchmarks.timing import Row
 from pipeline import layout
@@ -103,9 +103,9 @@ def run(params: Params, most_items: int | None) -> Iterator[Row]:
 
 
 def soak(params: Params) -> Iterator[Row]:
-    """On the dataset whose detector has the fewest backbones. No two texts are the same, so that a cache would grow."""
+    """On the dataset whose detector asks a backbone least. No two texts are the same, so that a cache would grow."""
     models = {name: layout.MODELS / name / "label" for name in params.datasets}
-    name = min(models, key=lambda name: len(Detector.load(models[name]).backbones))
+    name = min(models, key=lambda name: backbone_share(Detector.load(models[name])))
     posts, size = held_out_items(name, None)["text"].to_list(), SOAK // SOAK_ROUNDS
     differing, megabytes = 0, []
     with _started("pipeline", "serve", models[name], "--port", "0") as server:
