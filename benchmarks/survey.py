@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import polars as pl
 
@@ -57,8 +58,9 @@ def _costs(table: pl.DataFrame, stages: Sequence[tuple[str, ...]]) -> dict[str, 
     return costs
 
 
-def _predicting_table() -> Cost:
-    return veriview("predict", MODEL, "../table.csv", "--images", "/", "-o", "../out.csv")
+def _predicting_table(table: pl.DataFrame) -> Cost:
+    table.write_csv("../new.csv")
+    return veriview("predict", MODEL, "../new.csv", "--images", "/", "-o", "../out.csv", "--overwrite")
 
 
 def _predicting(texts: pl.DataFrame, count: int) -> dict[str, Cost]:
@@ -99,19 +101,23 @@ def _long_texts(table: pl.DataFrame, characters: int) -> pl.DataFrame:
     return pl.DataFrame({"text": texts, "label": labels})
 
 
+def _growth(
+    tables: Sequence[pl.DataFrame], stages: Sequence[tuple[str, ...]], params: dict[str, Any]
+) -> tuple[dict[str, Cost], dict[str, Cost]]:
+    """Of a small table and a large one. The large one's detector scores both, as the other may have other members."""
+    with new_workspace(**params):
+        small = _costs(tables[0], stages)
+    with new_workspace(**params):
+        large = _costs(tables[1], stages)
+        small["predict"], large["predict"] = map(_predicting_table, tables)
+    return small, large
+
+
 def long_texts(table: pl.DataFrame) -> Iterator[Row]:
-    costs = []
-    for characters in (LONG_CHARACTERS // 10, LONG_CHARACTERS):
-        with new_workspace(**PARAMS):
-            costs.append(_costs(_long_texts(table, characters), TEXT_STAGES) | {"predict": _predicting_table()})
-    yield from _rows(costs[0], costs[1], "characters", LONG_CHARACTERS)
+    tables = [_long_texts(table, characters) for characters in (LONG_CHARACTERS // 10, LONG_CHARACTERS)]
+    yield from _rows(*_growth(tables, TEXT_STAGES, PARAMS), "characters", LONG_CHARACTERS)
 
 
 def images(posts: pl.DataFrame) -> Iterator[Row]:
-    costs = []
-    for fraction in (0.1, 1):
-        with new_workspace(**IMAGE_PARAMS):
-            costs.append(
-                _costs(posts.sample(fraction=fraction, seed=0), IMAGE_STAGES) | {"predict": _predicting_table()}
-            )
-    yield from _rows(costs[0], costs[1], "images", len(posts))
+    tables = [posts.sample(fraction=fraction, seed=0) for fraction in (0.1, 1)]
+    yield from _rows(*_growth(tables, IMAGE_STAGES, IMAGE_PARAMS), "images", len(posts))
