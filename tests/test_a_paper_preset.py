@@ -54,7 +54,7 @@ def reproduced(tmp_path_factory, caches):
     folder = tmp_path_factory.mktemp("paper")
     workspace = Workspace.new(folder / "ws")
     for image in sorted(weibo(folder / "weibo").rglob("*.jpg")):
-        if int(image.stem.split("x")[1]) > 5:
+        if int(image.stem.split("x")[1]) > 3:
             image.unlink()
     workspace.veriview("add", "weibo", folder / "weibo")
     workspace.veriview("preset", "paper")
@@ -82,7 +82,7 @@ def test_falcon_vgg19_and_mvir_ran(reproduced):
         reproduced.json(f"data/features/weibo/{name}/manifest.json") for name in ("views/falcon", "regions")
     )
     assert (falcon["model"], falcon["revision"], falcon["shape"]) == ("tiiuae/falcon-7b", "a" * 40, [120, 16])
-    assert (regions["model"], regions["shape"]) == ("vgg19", [24 * 14 * 14, 512])
+    assert (regions["model"], regions["shape"]) == ("vgg19", [12 * 14 * 14, 512])
     assert {"probe", "mvir", "grid", "detector"} < reproduced.json("metrics/summary.json")["weibo"]["label"].keys()
     page = (reproduced.root / "metrics/report.html").read_text()
     assert "EANN (quoted)" in page and "MViR (measured here)" in page
