@@ -158,7 +158,7 @@ def test_only_new_inputs_reach_the_backbone_and_a_damaged_shard_is_redone(tmp_pa
     first = view.transform(TEXTS)
     (shard,) = tmp_path.rglob("*.safetensors")
     second = view.transform(["new", *TEXTS[::-1], "new"])
-    assert sorted(seen) == sorted([*TEXTS, "new"])
+    assert sorted(seen) == sorted([*map(str.strip, TEXTS), "new"])
     np.testing.assert_array_equal(second[5], first[0])
     shard.write_bytes(shard.read_bytes()[:-9] + b"123456789")
     np.testing.assert_array_equal(view.transform(TEXTS).values, first.values)
