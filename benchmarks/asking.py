@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 from pipeline.building.stacking import choose_threshold, fit_stack
@@ -24,7 +25,6 @@ from pipeline.matrices import Stacked
 from pipeline.predicting.scoring import Result
 from pipeline.predicting.shortlist import Scored, worth_labelling
 from pipeline.statistics.scores import metric, tallies
-from pipeline.store.fingerprint import Shared
 from pipeline.studies.folds import Folds
 from pipeline.views.words import telling_words
 
@@ -69,7 +69,10 @@ def _learn(dataset: Dataset, counts: sparse.csr_matrix, labelled: np.ndarray) ->
     features = Stacked.of(TfidfTransformer(sublinear_tf=True).fit(counts[labelled]).transform(counts))
     folds, known = Folds.of(dataset, TARGET, labelled, FOLDS, 0), features[labelled]
     learner = Logistic().tuned(known, folds.labels, folds.groups)
-    out_of_fold = folds.gather(unit.function(**unit.unwrapped()) for unit in folds.units(learner, Shared(features)))
+    out_of_fold = folds.gather(
+        {"held": clone(learner).fit(known[~held], folds.labels[~held]).log_probabilities(known[held], folds.classes)}
+        for held in folds.held_out()
+    )
     stack, rule = fit_stack({"words": out_of_fold}, folds.labels), Rule()
     if FAKE in dataset.targets[TARGET]:
         fake = dataset.targets[TARGET].index(FAKE)

@@ -94,7 +94,8 @@ def test_the_backbone_reads_only_the_unsure_items_and_the_test_scores_are_predic
     assert scored["probability"].to_list() == pytest.approx(kept.filter(cell="detector")["probability_fake"], abs=1e-5)
     alone = [detector.predict([text])["probability"].item() for text in test["text"][:12]]
     assert alone == pytest.approx(scored["probability"][:12].to_list(), abs=1e-5)
-    assert "It has a cascade" in (model / "MODEL_CARD.md").read_text()
+    card = (model / "MODEL_CARD.md").read_text()
+    assert "It has a cascade" in card and "The costly ones are asked only where" in card
 
 
 def test_the_card_gives_the_scores_that_the_detector_has_with_no_cascade(trained, model, tmp_path):

@@ -18,6 +18,7 @@ from tiny_hub import IMAGE, PAIR, TEXT, forget_models, tiny_hub, tiny_study
 from workspaces import Workspace
 
 from pipeline.announcing import announce
+from pipeline.store.state import load_state
 from pipeline.views.backbone import revision_of
 from pipeline.views.hub import model_path
 
@@ -76,7 +77,9 @@ def predicted(workspace, table, *flags):
 def assert_same_scores(ours, theirs):
     files = sorted(file.relative_to(ours.root) for file in ours.root.glob("data/results/**/scores.parquet"))
     assert {"grid", "mvir", "detector"} <= {file.parts[3] for file in files}
-    assert ours.units("fit_fold").keys() == theirs.units("fit_fold").keys() != set()
+    assert ours.units("fit_fold").keys() == theirs.units("fit_fold").keys()
+    folds = [load_state(file) for file in theirs.root.glob(".work/units/fit_fold/*.safetensors")]
+    assert any(fold["learner"] for fold in folds)  # tuning's, which are kept
     for file in files:
         assert pl.read_parquet(ours.root / file).equals(pl.read_parquet(theirs.root / file)), file
 

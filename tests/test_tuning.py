@@ -191,8 +191,10 @@ def test_batches_hold_every_item_once_with_little_padding(lengths, batch_size):
     assert all(length <= size <= max(length + 3, 1.25 * length) for length, size in zip(lengths, sizes, strict=True))
     shuffled = shuffled_batches(sizes, batch_size, np.random.default_rng(0))
     assert sorted(np.concatenate(shuffled)) == list(range(len(lengths))) and max(map(len, shuffled)) <= batch_size
-    for item, (ran, batch) in enumerate(by_length(lambda batch: [(one, batch) for one in batch], sizes, "cpu")):
-        assert ran == item and len(set(sizes[batch])) == 1 and sizes[batch].sum() <= BATCH_TOKENS["cpu"]
+    equal = []
+    assert by_length(lambda batch: equal.append(batch) or batch, sizes, "cpu") == list(range(len(lengths)))
+    assert sorted(np.concatenate(equal)) == list(range(len(lengths)))
+    assert all(len(set(sizes[batch])) == 1 and sizes[batch].sum() <= BATCH_TOKENS["cpu"] for batch in equal)
     padded, mask = items[shuffled[0]].padded()
     assert padded.sum(axis=(1, 2)).tolist() == [(item + 1) * lengths[item] for item in shuffled[0]]
     np.testing.assert_array_equal(mask, padded[..., 0] > 0)
