@@ -13,7 +13,7 @@ from pipeline.detector.cascade import Cascade
 from pipeline.detector.familiarity import Familiarity
 from pipeline.detector.features import BASELINE, needs_image, views_behind
 from pipeline.detector.members.member import Member
-from pipeline.detector.model import Detector, Question, any_understood, needs_backbone
+from pipeline.detector.model import Detector, any_understood, needs_backbone
 from pipeline.detector.stack import LogProbabilities, Stack
 from pipeline.errors import UserError, choices
 from pipeline.studies.folds import Folds
@@ -117,8 +117,12 @@ class Builder:
             self.classes, views, fitted, stacks, cascades=cascades, ignores_style=self.settings.ignore_style
         )
 
-    def _consulted(self, detector: Detector, rows: np.ndarray, ask: Question) -> np.ndarray:
-        """The probabilities of these rows of the item table, by the paths that they would take in `predict`."""
+    def _consulted(self, detector: Detector, rows: np.ndarray, logs: LogProbabilities) -> np.ndarray:
+        """The probabilities of these rows of the item table, by the paths that they would take in `predict`. `logs`
+        has the members' answers for them."""
+
+        def ask(stack: Stack, positions: np.ndarray) -> np.ndarray:
+            return stack.log_probabilities(logs)[positions]
 
         def understood(stack: Stack, positions: np.ndarray) -> np.ndarray:
             return self._understood(detector, stack, rows[positions])
@@ -129,24 +133,21 @@ class Builder:
         self, detector: Detector, logs: LogProbabilities, min_recall: float | None, min_precision: float | None
     ) -> np.ndarray:
         """Its probabilities for the rows of the folds, on which this sets its threshold."""
-        probabilities = self._consulted(
-            detector, self.folds.rows, lambda stack, positions: stack.log_probabilities(logs)[positions]
-        )
+        probabilities = self._consulted(detector, self.folds.rows, logs)
         if detector.fake is not None:
             is_fake = self.folds.labels == detector.fake
             detector.threshold = choose_threshold(probabilities[:, detector.fake], is_fake, min_recall, min_precision)
         return probabilities
 
-    def _judged(self, cell: str, detector: Detector, logs: LogProbabilities) -> Judged:
+    def _test_answers(self, detector: Detector) -> LogProbabilities:
+        return detector.answers(detector.members, self.store.features, self.dataset.rows["test"])
+
+    def _judged(self, cell: str, detector: Detector, logs: LogProbabilities, on_test: LogProbabilities) -> Judged:
         """Sets the threshold out of fold, and only then looks at the test split."""
         test, goals = self.dataset.rows["test"], (None, None) if cell == BASELINE else self.goals
         probabilities = np.empty((len(self.dataset.items), len(self.classes)))
         probabilities[self.folds.rows] = self._out_of_fold(detector, logs, *goals)
-        probabilities[test] = self._consulted(
-            detector,
-            test,
-            lambda stack, positions: detector.log_probabilities(stack, self.store.features, test[positions]),
-        )
+        probabilities[test] = self._consulted(detector, test, on_test)
         predicted = {split: detector.decide(probabilities[self.dataset.rows[split]]) for split in ("valid", "test")}
         return Judged(detector, Outcome(self.target, self.seed, cell, predicted=predicted), probabilities)
 
@@ -169,12 +170,14 @@ class Builder:
         logs = self.candidates.out_of_fold(self.folds)
         stacks, plain = self._stacks(logs), {"text": fit_stack({BASELINE: logs[BASELINE]}, self.folds.labels)}
         cascades = self._cascades(stacks, logs) if self.settings.cascade and self.settings.model == "auto" else {}
+        detector, baseline = self._assembled(stacks, cascades, self.folds), self._assembled(plain, {}, self.folds)
+        on_test = self._test_answers(baseline) | self._test_answers(detector)
         judged = {
-            "detector": self._judged("detector", self._assembled(stacks, cascades, self.folds), logs),
-            BASELINE: self._judged(BASELINE, self._assembled(plain, {}, self.folds), logs),
+            "detector": self._judged("detector", detector, logs, on_test),
+            BASELINE: self._judged(BASELINE, baseline, logs, on_test),
         }
-        detector, learned = judged["detector"].detector, self.folds
-        without_cascade = self._judged("detector", replace(detector, cascades={}), logs) if cascades else None
+        without_cascade = self._judged("detector", replace(detector, cascades={}), logs, on_test) if cascades else None
+        learned = self.folds
         if self.settings.refit_on_all:
             learned = self._folds(np.arange(len(self.dataset.items)))
             detector = replace(self._assembled(stacks, cascades, learned), threshold=detector.threshold)

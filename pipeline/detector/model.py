@@ -13,7 +13,7 @@ from pipeline.detector.familiarity import Familiarity
 from pipeline.detector.features import Features, views_behind, with_derived
 from pipeline.detector.members.member import Member
 from pipeline.detector.memory import Memory
-from pipeline.detector.stack import Stack
+from pipeline.detector.stack import LogProbabilities, Stack
 from pipeline.detector.style import without_style
 from pipeline.items.classes import FAKE
 from pipeline.items.datelines import without_dateline
@@ -128,15 +128,20 @@ class Detector:
     def views_of(self, stack: Stack) -> dict[str, View]:
         return {name: self.views[name] for name in views_behind(self.inputs(stack))}
 
+    def answers(
+        self, members: Iterable[str], features: Features, rows: np.ndarray, without: str | None = None
+    ) -> LogProbabilities:
+        """What each of these members says, before they are pooled."""
+        asked = {name: self.members[name] for name in members}
+        return {
+            name: member.learner.log_probabilities(member.represent(features, rows, without), len(self.classes))
+            for name, member in asked.items()
+        }
+
     def log_probabilities(
         self, stack: Stack, features: Features, rows: np.ndarray, without: str | None = None
     ) -> np.ndarray:
-        members = {name: self.members[name] for name in stack.weights}
-        logs = {
-            name: member.learner.log_probabilities(member.represent(features, rows, without), len(self.classes))
-            for name, member in members.items()
-        }
-        return stack.log_probabilities(logs)
+        return stack.log_probabilities(self.answers(stack.weights, features, rows, without))
 
     def consult(self, has_image: np.ndarray, ask: Question, understood: Question) -> tuple[np.ndarray, np.ndarray]:
         """Each item's probabilities, and whether the cheap members settled it. `ask` gives log-probabilities, and
