@@ -26,7 +26,18 @@ STAGES = {
 # These only check or print.
 WITH_RESULTS = [name for name in STAGES if name not in ("protect", "configure", "check")]
 # These say where work runs, where it is put and how it is shown, and change no result.
-PLUMBING = {"announcing", "cluster", "errors", "executor", "harness", "layout", "progress", "startup", "worker"}
+PLUMBING = {
+    "announcing",
+    "cluster",
+    "errors",
+    "executor",
+    "harness",
+    "layout",
+    "progress",
+    "startup",
+    "wording",
+    "worker",
+}
 # Only `prepare` is run after the checks by name: every other stage follows it.
 ORDER_ONLY = {"data/prepared/checked.txt"}
 # A dependency's files hold these, or their hashes: the item table its source and images, and a view its settings.

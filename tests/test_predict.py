@@ -57,7 +57,7 @@ def test_the_training_sheet_is_scored_on_its_test_rows_alone(trained, predict, t
     ]
     test = items.filter(split="test")
     right = sum(rows[int(item)]["prediction"] == label for item, label in test.select("id", "label").rows())
-    assert f"{300 - len(test)} rows are left out of the scores: they are copies" in said
+    assert f"Left {300 - len(test)} rows out of the scores: they are copies" in said
     assert f"On {len(test)} labelled rows" in said and f"accuracy {right / len(test):.4f}" in said
 
 
@@ -262,7 +262,7 @@ def test_top_keeps_one_row_for_a_set_of_copies(predict, tmp_path):
     said = predict(write_csv(tmp_path / "in.csv", [[text] for text in texts], ["body"]), "--top", 19)
     copies = {row["body"]: row["copies"] for row in read_csv(tmp_path / "out.csv")}
     assert all(count == ("12" if claim in text else "1") for text, count in copies.items())
-    assert "Kept 19 rows, which stand for 30" in said
+    assert "Kept 19 rows, standing for 30" in said
 
 
 def test_ask_picks_new_unsure_rows_and_they_go_back_through_append(trained, predict, tmp_path):

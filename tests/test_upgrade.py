@@ -61,7 +61,7 @@ def test_conflict_markers_stop_every_upgrade_until_they_are_resolved(workspace, 
             workspace.veriview("upgrade")
         assert workspace.snapshot() == before
     (workspace.root / CLASHING).write_text("# resolved\n")
-    assert "Updated 1 files" in workspace.veriview("upgrade")
+    assert "Updated 1 file " in workspace.veriview("upgrade")
 
 
 def test_an_older_install_is_refused(workspace, install):

@@ -20,6 +20,7 @@ from pipeline.datasets.splits import SPLITS
 from pipeline.errors import UserError, choices
 from pipeline.items.columns import column_kind
 from pipeline.items.dataset import METADATA
+from pipeline.wording import counted
 
 LISTED_COLUMNS = 30
 
@@ -89,7 +90,7 @@ def _require_intended(prepared: Prepared, arguments: Namespace) -> None:
     if prepared.overwritten:
         new, old = prepared.overwritten[0]
         raise UserError(
-            f"{len(prepared.overwritten):,} rows would replace an earlier row with their id and a different text. "
+            f"{counted(len(prepared.overwritten), 'row')} would replace an earlier row with its id and another text. "
             f"{new.origin} has {new.text[:60]!r} where {old.origin} has {old.text[:60]!r}. If the ids start again "
             "in each file, give the new rows ids of their own. If they are corrections, add --confirm."
         )

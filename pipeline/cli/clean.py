@@ -10,6 +10,7 @@ from tqdm import tqdm
 from pipeline import layout
 from pipeline.cli import workspace
 from pipeline.store.claims import read_claims
+from pipeline.wording import counted
 
 # Only files with Veriview's own names are touched: VERIVIEW_WORK may be a folder that holds others too.
 HASH = "[0-9a-f]" * 32
@@ -35,7 +36,7 @@ def run(arguments: Namespace) -> None:
     freed = _size(unused)
     for file in unused:
         file.unlink(missing_ok=True)
-    print(f"Freed {freed} in {work}, by deleting {len(unused):,} files.")
+    print(f"Freed {freed} in {work}, by deleting {counted(len(unused), 'file')}.")
     if unused_shards and not arguments.backbones:
         print(
             f"Kept {_size(unused_shards)} of backbone output that no stage used when it last ran. "

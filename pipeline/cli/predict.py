@@ -26,6 +26,7 @@ from pipeline.predicting.scoring import CHUNK, Result, result_columns, score_row
 from pipeline.predicting.shortlist import Scored, count_copies, likeliest_fakes, worth_labelling
 from pipeline.progress import progress
 from pipeline.store.atomic import replacing
+from pipeline.wording import counted
 
 FORMAT_1 = (
     "The `unfamiliar` and `seen_` columns are blank, and copies of its training items count as new: this detector was "
@@ -145,7 +146,7 @@ class _Scorer:
 
     def summary(self) -> Iterator[str]:
         counts, detector = self.counts, self.detector
-        yield f"Scored {counts['rows'] - counts['error']:,} of {counts['rows']:,} rows."
+        yield f"Scored {counts['rows'] - counts['error']:,} of {counted(counts['rows'], 'row')}."
         if detector.is_constant:
             yield f"{CONSTANT}."
         if detector.cascades:
@@ -155,7 +156,7 @@ class _Scorer:
             use = "and are not asked about" if self.arguments.ask else "which `seen_id` names"
             yield f"Rows that copy or retell a labelled item, {use}: {counts['seen_id']:,}."
         if self.arguments.top or self.arguments.ask:
-            yield f"Kept {counts['kept']:,} rows, which stand for {counts['copies']:,} with their `copies`."
+            yield f"Kept {counted(counts['kept'], 'row')}, standing for {counts['copies']:,} with their `copies`."
         if self.arguments.ask and counts["kept"]:
             columns = ", ".join(map(repr, self.source.label or self.blank_labels))
             name = detector.card.get("dataset", "NAME")

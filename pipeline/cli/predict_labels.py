@@ -20,6 +20,7 @@ from pipeline.predicting.columns import trained_source
 from pipeline.predicting.scoring import Result
 from pipeline.statistics.scores import METRICS, all_scores
 from pipeline.statistics.significance import interval
+from pipeline.wording import counted
 
 FLAGS = ("fake", "real", "ignore")
 # A column that only shares its name with training's labels may hold anything. This many of its values are counted.
@@ -94,7 +95,7 @@ class Tally:
             self.judged.append(_Judged(number(truth), number(result.columns["prediction"]), result.fake_chance, group))
 
     def summary(self) -> Iterator[str]:
-        yield from (f"{count:,} rows are left out of the scores: {why}." for why, count in self.left_out.items())
+        yield from (f"Left {counted(count, 'row')} out of the scores: {why}." for why, count in self.left_out.items())
         if self.unknown:
             flags = "--ignore" if self.detector.fake is None else "--fake, --real and --ignore"
             yield f"Unknown labels, left out of the scores: {labels.listing(self.unknown)}. See {flags}."

@@ -14,6 +14,7 @@ from typing import Any
 from pipeline import __version__, config, layout
 from pipeline.cli import preset, workspace
 from pipeline.errors import UserError
+from pipeline.wording import counted
 
 CONFLICT = re.compile(rb"^(<<<<<<< yours|>>>>>>> release)", re.MULTILINE)
 
@@ -42,7 +43,7 @@ def run(arguments: Namespace) -> None:
     for name in plan.dropped:
         Path(name).unlink()
     workspace.write_params(values)
-    print(f"Updated {len(plan.written) + len(plan.dropped)} files to Veriview {__version__}. {added}")
+    print(f"Updated {counted(len(plan.written) + len(plan.dropped), 'file')} to Veriview {__version__}. {added}")
     if plan.orphans:
         print(
             f"You edited {', '.join(plan.orphans)}, which this release no longer has. Your copy is still there, but "

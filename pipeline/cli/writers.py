@@ -13,6 +13,7 @@ from typing import Any
 from pipeline.datasets.tables.typed_cells import arrow_column, as_json, spelled
 from pipeline.errors import UserError
 from pipeline.store.spreadsheets import write_delimited
+from pipeline.wording import counted
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS, SHEET_DIGITS, FIRST_SHEET_YEAR = 1_048_576, 16_384, 32_767, 15, 1900
 TIME_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
@@ -92,7 +93,7 @@ def write_workbook(path: Path, schema: Schema, rows: Rows) -> None:
                     _write_string(sheet, number, column, text[:CELL_CHARACTERS])
                     cut += len(text) > CELL_CHARACTERS
     if cut:
-        print(f"{cut:,} cells are cut at Excel's {CELL_CHARACTERS:,} characters, after scoring.", file=sys.stderr)
+        print(f"Cut {counted(cut, 'cell')} at Excel's {CELL_CHARACTERS:,} characters, after scoring.", file=sys.stderr)
 
 
 def _write_string(sheet: Any, row: int, column: int, text: str) -> None:

@@ -18,6 +18,7 @@ from pipeline.datasets.rows import Row
 from pipeline.errors import UserError, choices, reason
 from pipeline.items.columns import as_number
 from pipeline.store.atomic import replacing
+from pipeline.wording import counted
 
 CORRECTIONS = ".corrections.parquet"
 COLUMNS = {"id": pl.String, "target": pl.String, "label": pl.String, "batch": pl.Int64}
@@ -72,8 +73,7 @@ class Review:
 
     def summary(self) -> Iterator[str]:
         kinds = ", ".join(f"{kind} ({count:,})" for kind, count in self.changes.most_common(8))
-        count = self.changes.total()
-        yield f"Changed {count:,} label{'' if count == 1 else 's'}" + (f": {kinds}." if kinds else ".")
+        yield f"Changed {counted(self.changes.total(), 'label')}" + (f": {kinds}." if kinds else ".")
         yield f"Rows read: {len(self.rows):,}. With a blank label, which changes nothing: {self.blank:,}."
 
 

@@ -11,6 +11,7 @@ from pipeline.datasets.split_names import SPLIT_NAMES, split_in
 from pipeline.datasets.tables import formats
 from pipeline.datasets.tables.contents import first_bytes, uncompressed_name
 from pipeline.errors import UserError
+from pipeline.wording import counted
 
 # The files of each part of a batch: rows, train, valid or test.
 Parts = dict[str, list[Path]]
@@ -121,7 +122,9 @@ def _passed_over(files: list[Path], folder: Path, given: Path) -> list[str]:
     others = [file.relative_to(folder).as_posix() for file in files if file.suffix.lower() not in image_names.SUFFIXES]
     notes = [f"Passed over in {given}: {_first_few(others)}. To read one, give its own path."] if others else []
     if images := len(files) - len(others):
-        notes.append(f"{given} also holds {images:,} images. Only those that an --image column names are read.")
+        notes.append(
+            f"{given} also holds {counted(images, 'image')}. Only those that an --image column names are read."
+        )
     return notes
 
 

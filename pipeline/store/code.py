@@ -36,6 +36,7 @@ NO_PART_OF_A_RESULT = {
     "pipeline.announcing",
     "pipeline.errors",
     "pipeline.progress",
+    "pipeline.wording",
     "pipeline.views.hub_cache",
     "pipeline.views.large_models",
 }

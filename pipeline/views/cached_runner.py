@@ -19,6 +19,7 @@ from pipeline.store.shards import ShardStore
 from pipeline.store.units import Unit
 from pipeline.views.backbone import Backbone
 from pipeline.views.runners import content, input_key
+from pipeline.wording import counted
 
 
 def encode_shard(backbone: Backbone, inputs: list[Any], hardware: Hardware) -> list[tuple[Ragged, np.ndarray]]:
@@ -33,7 +34,9 @@ class CachedRunner:
         hardware = self.executor.hardware
         folder = self.executor.work / "backbones"
         keys = list(map(input_key, inputs))
-        stores = [ShardStore(folder / fingerprint([output, hardware]), set(keys)) for output in backbone.outputs]
+        own, *others = (folder / fingerprint([output, hardware]) for output in backbone.outputs)
+        # The pass's other outputs are only written here.
+        stores = [ShardStore(own, wanted=set(keys)), *(ShardStore(other, wanted=set()) for other in others)]
         missing = {key: item for key, item in zip(keys, inputs, strict=True) if key not in stores[0]}
         costs = {key: backbone.cost(item) for key, item in missing.items()}
         shards = list(_shards(costs, backbone.shard_cost * (16 if hardware.kind == "cuda" else 1)))
@@ -50,7 +53,7 @@ class CachedRunner:
         )
         if shards:
             _require_room(backbone, list(missing.values()), inputs, self.executor.work)
-            print(f"Running {backbone.model} on {len(missing):,} new inputs.", flush=True)
+            print(f"Running {backbone.model} on {counted(len(missing), 'new input')}.", flush=True)
             with progress(backbone.model, len(shards), "shard") as bar:
                 for position, outputs in self.executor.compute(units):
                     for store, (output, cut) in zip(stores, outputs, strict=True):
