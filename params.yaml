@@ -61,7 +61,7 @@ autoencoders: [jointAAE, wAAE, mVAE, me_mVAE, DVCCA, MoPoEVAE, mvtCAE]
 training:
   start: spectral
   hidden: []
-  epochs: 10
+  epochs: 100
   patience: 1
   min_gain: 0.02
   batch_size: 1000

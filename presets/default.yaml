@@ -8,7 +8,7 @@ view_settings.falcon.layers: null
 scaling: balanced
 autoencoders: [jointAAE, wAAE, mVAE, me_mVAE, DVCCA, MoPoEVAE, mvtCAE]
 training.start: spectral
-training.epochs: 10
+training.epochs: 100
 training.patience: 1
 training.batch_size: 1000
 training.learning_rate: 0.0001

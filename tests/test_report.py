@@ -121,8 +121,9 @@ def analysis_of(stages):
     return Analysis(dataset, params, stage_results("mine", params), "label")
 
 
-def grid(name, *models, classifiers=("logistic",)):
-    settings = [dict(zip(("latent", "objective_gain", "pca_overlap"), model, strict=True)) for model in models]
+def grid(name, *models, classifiers=("logistic",), epochs=3):
+    facts = ("latent", "objective_gain", "pca_overlap")
+    settings = [dict(zip(facts, model, strict=True), epochs=epochs) for model in models]
     return {
         f"grid/{name}": [
             (f"{name}-{model['latent']}/{classifier}", model | {"autoencoder": name, "classifier": classifier}, 10)
@@ -139,6 +140,13 @@ def test_the_report_says_where_training_changed_nothing(tmp_path, monkeypatch):
     nothing, no_gain, near_pca, moved = answers.training(analysis_of(stages))
     assert nothing.startswith("Training changed nothing in jointAAE.") and "start in DVCCA." in no_gain
     assert "mVAE (latent 7), but" in near_pca and "mVAE (latent 21), and" in moved
+
+
+def test_the_report_names_the_models_that_ran_out_of_epochs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    analysis = analysis_of(grid("mVAE", (7, 0.04, 0.9), epochs=100) | grid("DVCCA", (7, 0.04, 0.9), epochs=99))
+    moved, cut_short = answers.training(analysis)
+    assert "mVAE and DVCCA" in moved and "training.epochs stopped mVAE, so" in cut_short
 
 
 @pytest.mark.parametrize(("cells", "drawn"), [(2, False), (6, True)])

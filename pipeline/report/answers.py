@@ -18,6 +18,7 @@ TRAINING_OUTCOMES = {
     (True, False): "Training improved the objective of {}, but the latent still spans nearly the same space as PCA.",
     (True, True): "Training improved the objective of {}, and the latent differs from PCA's.",
 }
+CUT_SHORT = "The limit of training.epochs stopped {}, so longer training may change those cells."
 
 
 def _against(analysis: Analysis, first: str, second: str, rival: str) -> str:
@@ -118,15 +119,22 @@ def training(analysis: Analysis) -> list[str]:
     models = models.with_columns(
         improved=pl.col("objective_gain") >= LEAST_GAIN, left=pl.col("pca_overlap") < SAME_SPACE
     )
-    sentences = []
-    for (improved, left), sentence in TRAINING_OUTCOMES.items():
-        names = []
-        for (name,), alike in models.filter(improved=improved, left=left).group_by("autoencoder", maintain_order=True):
-            at_every_size = len(alike) == len(models.filter(autoencoder=name))
-            names.append(str(name) if at_every_size else f"{name} (latent {', '.join(map(str, alike['latent']))})")
-        if names:
-            sentences.append(sentence.format(listed(names)))
-    return sentences
+    outcomes = {
+        sentence: models.filter(improved=improved, left=left)
+        for (improved, left), sentence in TRAINING_OUTCOMES.items()
+    }
+    if (settings := analysis.params.training).patience:
+        outcomes[CUT_SHORT] = models.filter(epochs=settings.epochs)
+    return [sentence.format(_named(some, models)) for sentence, some in outcomes.items() if len(some)]
+
+
+def _named(some: pl.DataFrame, models: pl.DataFrame) -> str:
+    """An autoencoder's latent sizes are given unless it is there at all of them."""
+    names = []
+    for (name,), alike in some.group_by("autoencoder", maintain_order=True):
+        at_every_size = len(alike) == len(models.filter(autoencoder=name))
+        names.append(str(name) if at_every_size else f"{name} (latent {', '.join(map(str, alike['latent']))})")
+    return listed(names)
 
 
 def mvir(analysis: Analysis) -> list[str]:
