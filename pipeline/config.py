@@ -93,7 +93,7 @@ class Regions(Section):
 
 
 class Training(Section):
-    start: Literal["spectral", "random"]
+    start: Literal["spectral", "random_axes", "random"]
     hidden: list[PositiveInt]
     epochs: PositiveInt
     patience: NonNegativeInt
@@ -108,9 +108,9 @@ class Training(Section):
     max_subsets: PositiveInt
 
     @model_validator(mode="after")
-    def _spectral_is_linear(self) -> Self:
-        if self.hidden and self.start == "spectral":
-            raise ValueError("hidden layers have no spectral start, so set training.start to 'random'")
+    def _axes_are_linear(self) -> Self:
+        if self.hidden and self.start != "random":
+            raise ValueError(f"hidden layers have no {self.start} start, so set training.start to 'random'")
         return self
 
 

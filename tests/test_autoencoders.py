@@ -239,6 +239,27 @@ def test_training_goes_from_probabilistic_pca_to_the_likelihood_of_factor_analys
     assert len(model.curve_) < 100 and reached - start > 0.9 * (optimum - start) > 10
 
 
+def wide_views():
+    """Three factors in 600 columns, scaled as `balanced` scales them. A random axis holds almost none of them."""
+    random = np.random.default_rng(0)
+    factors = random.normal(size=(1500, 3))
+    data = ((factors @ random.normal(size=(3, 600)) + 3 * random.normal(size=(1500, 600))) / 60).astype(np.float32)
+    return [{"tfidf": rows[:, :300], "b": rows[:, 300:]} for rows in (data[:1000], data[1000:])], factors[1000:]
+
+
+@each_model
+def test_from_random_axes_the_default_training_finds_the_factors(name):
+    (train, valid), factors = wide_views()
+    model = autoencoder(name, latent=3, start="random_axes", batch_size=100)
+
+    def explained(latent):
+        return LinearRegression().fit(latent, factors).score(latent, factors)
+
+    assert explained(model.fuse(model.started(train), make_batch(valid)).detach().numpy()) < 0.4
+    assert explained(model.fit(train, valid=valid).transform(valid)) > 0.9
+    assert len(model.curve_) < 100
+
+
 @pytest.mark.parametrize("name", ["me_mVAE", "MoPoEVAE"])
 def test_an_expert_that_is_decoded_alone_starts_within_the_priors_variance(name):
     views = three_views()[0]

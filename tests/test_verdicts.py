@@ -114,12 +114,14 @@ def test_only_the_departures_in_effect_are_listed(remembered, monkeypatch):
         analysis = Analysis(Dataset.load("mine"), params.model_copy(update=changes), results, "label")
         sentences, settings = from_autoencoder_paper(analysis)
         assert from_mvir_paper(analysis) == []
-        found = re.findall("sublinear|commonest words|drawn once|floor|principal components", " ".join(sentences.lines))
+        phrases = "sublinear|commonest words|drawn once|floor|principal components|scaled to the data"
+        found = re.findall(phrases, " ".join(sentences.lines))
         return set(found), {name: values for name, *values in settings.rows}
 
     monkeypatch.chdir(remembered.root)
     sentences, settings = departures(["jointAAE"], epochs=3)
     assert sentences == {"sublinear", "drawn once"} and settings["training.epochs"] == ["3", "100"]
+    assert departures(["mVAE"], start="random_axes")[0] == {"sublinear", "drawn once", "floor", "scaled to the data"}
     sentences, settings = departures(["mVAE"], start="random", epochs=100)
     assert sentences == {"sublinear", "floor"} and "training.epochs" not in settings
 

@@ -14,13 +14,17 @@ from torch import Tensor
 from pipeline.autoencoders.batches import Batch, make_batch
 from pipeline.autoencoders.layers import Network
 from pipeline.autoencoders.spectral import Axes, principal_axes
-from pipeline.autoencoders.starts import Start, spectral_start
+from pipeline.autoencoders.starts import Start, random_axes, start_on_axes
 from pipeline.autoencoders.training import Step, Trainer
 from pipeline.device import Hardware
 from pipeline.fitted import Fitted
 from pipeline.matrices import Matrix, Stacked
 
 Views = dict[str, Matrix]
+
+# Random axes have to turn all the way, where principal ones are only adjusted. So their rate is `learning_rate` times
+# this, times the size of an axis's entries. By default a step is then an eighth of an entry.
+TURNING_RATE_FACTOR = 1250
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -32,7 +36,8 @@ class Autoencoder(TransformerMixin, Fitted):
     Args:
         latent: The number of latent units.
         hidden: The widths of an encoder's hidden layers, which a decoder mirrors. With none, the model is linear.
-        start: "spectral" starts a linear model at the principal axes, and "random" as torch.nn.Linear does.
+        start: "spectral" starts a linear model at the principal axes, and "random_axes" at random ones of the data's
+            scale. "random" starts any model as torch.nn.Linear does.
         epochs: The most passes over the training rows.
         patience: Training stops after this many epochs, and at least five steps, without progress on validation. It
             keeps the best, which may be the start. With 0, or with no validation rows, it keeps the last of all.
@@ -90,7 +95,10 @@ class Autoencoder(TransformerMixin, Fitted):
 
     def learning_rates(self, network: Network) -> dict[Tensor, float]:
         """One for each of the network's weights."""
-        return dict.fromkeys(network.parameters(), self.learning_rate)
+        rate = self.learning_rate
+        if self.start == "random_axes":
+            rate *= TURNING_RATE_FACTOR / math.sqrt(sum(len(decoder.bias) for decoder in network.decoders.values()))
+        return dict.fromkeys(network.parameters(), rate)
 
     def after_step(self, network: Network) -> None:
         pass
@@ -111,8 +119,9 @@ class Autoencoder(TransformerMixin, Fitted):
         if self.start == "random":
             network.randomise(random)
         else:
-            axes = axes or principal_axes({name: views[name] for name in network.encoders}, self.latent, self.seed)
-            spectral_start(network, views, axes, prior=self.prior, floor=floor, random=random)
+            find = principal_axes if self.start == "spectral" else random_axes
+            axes = axes or find({name: views[name] for name in network.encoders}, self.latent, self.seed)
+            start_on_axes(network, views, axes, prior=self.prior, floor=floor, random=random)
         return network
 
     def fit(

@@ -1,6 +1,6 @@
 """Encoders and decoders. Shapes: n items, d columns of a view, k latent units.
 
-Each has a fixed `gain` for every latent unit. It is 1 from a random start. From a spectral start it carries the
+Each has a fixed `gain` for every latent unit. It is 1 from the `random` start. From a start on axes it carries the
 scale, so that all weights are of one size and one learning rate suits them.
 """
 

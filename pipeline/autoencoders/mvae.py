@@ -16,7 +16,7 @@ class MVAE(Variational):
     """The product with the prior.
 
     Args:
-        kl_warmup: The epochs over which the KL term's weight rises from 0 to 1, from a random start.
+        kl_warmup: The epochs over which the KL term's weight rises from 0 to 1, from the `random` start.
     """
 
     prior = True
@@ -28,8 +28,8 @@ class MVAE(Variational):
         self._require("kl_warmup", self.kl_warmup >= 0, "0 or more")
 
     def kl_weight(self, step: Step) -> float:
-        """The warm-up keeps random encoders from collapsing onto the prior. A spectral start is past that."""
-        if step.epoch is None or self.start == "spectral" or self.kl_warmup < 2:
+        """The warm-up keeps random encoders from collapsing onto the prior. A start on axes is past that."""
+        if step.epoch is None or self.start != "random" or self.kl_warmup < 2:
             return 1
         return min(1, step.epoch / (self.kl_warmup - 1))
 

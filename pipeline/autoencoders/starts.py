@@ -1,4 +1,7 @@
-"""Puts a linear network at the optimum of a simpler model: PCA, or probabilistic PCA for a variational one."""
+"""Starts a linear network along given axes, at the scale of the data.
+
+With the principal axes that is the optimum of a simpler model: PCA, or probabilistic PCA for a variational network.
+"""
 
 import math
 from typing import Literal
@@ -12,7 +15,7 @@ from pipeline.autoencoders.layers import Network
 from pipeline.autoencoders.spectral import Axes
 from pipeline.matrices import Matrix, Stacked
 
-Start = Literal["spectral", "random"]
+Start = Literal["spectral", "random_axes", "random"]
 
 # The length of an axis past the data's rank.
 SPARE_LENGTH = 0.01
@@ -20,10 +23,21 @@ SPARE_LENGTH = 0.01
 LEAST_SHARE, LEAST_SIGNAL = 1e-3, 0.01
 # Enough to measure a standard deviation to a few percent.
 SAMPLE_ROWS = 1000
+# Random axes hold next to none of the variance. They are credited with this share, about what trained ones hold,
+# because a unit's gain follows its variance and is never trained.
+CREDITED_SHARE = 0.25
+
+
+def random_axes(views: dict[str, Matrix], count: int, seed: int) -> Axes:
+    """Orthonormal, and blind to the data's directions."""
+    data = Stacked(list(views.values()))
+    count = min(count, data.width)
+    axes = np.linalg.qr(np.random.default_rng(seed).standard_normal((data.width, count), dtype=np.float32)).Q
+    return {"axes": axes, "variances": np.full(count, CREDITED_SHARE * data.total_variance() / count, dtype=np.float32)}
 
 
 @torch.no_grad()
-def spectral_start(
+def start_on_axes(
     network: Network, views: dict[str, Matrix], found: Axes, *, prior: bool, floor: float, random: torch.Generator
 ) -> None:
     """`found` holds the axes of the encoded views. `floor` is the least noise variance."""

@@ -124,7 +124,7 @@ class Trainer:
             keep(0)
         patience = max(self.model.patience, math.ceil(LEAST_STALLED_STEPS / len(self.batches)))
         for epoch in range(1, self.model.epochs + 1):
-            # The short run from a spectral start only reorders its batches, so each is transposed and moved once.
+            # The short run from a start on axes only reorders its batches, so each is transposed and moved once.
             if epoch > 1 and self.model.start == "random":
                 self.batches = self._batches(self.train, shuffled=True)
             train_loss = self.epoch(epoch - 1)

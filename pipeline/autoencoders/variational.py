@@ -15,11 +15,11 @@ from pipeline.autoencoders.starts import temper_experts
 from pipeline.autoencoders.training import Step
 from pipeline.matrices import Stacked
 
-# A spectral start gives every column the same variance, but a rare word's and a dense column's differ by several units
+# A start on axes gives every column the same variance, but a rare word's and a dense column's differ by several units
 # of logarithm. At a rate that suits the weights, that would be tens of thousands of steps away.
 LOG_VARIANCE_RATE = 0.2
 # The start suits only the product of all the experts, under that one variance. So the encoders have far to go too, and
-# furthest where a view is also decoded from fewer experts. They take this many times the decoders' rate.
+# furthest where a view is also decoded from fewer experts. They take this many times `learning_rate`.
 ENCODER_RATE_FACTOR = 30
 
 
@@ -47,13 +47,13 @@ class Variational(Autoencoder):
 
     def started(self, views: Views, axes: Axes | None = None) -> Network:
         network = super().started(views, axes)
-        if self.start == "spectral" and self.decodes_lone_experts:
+        if self.start != "random" and self.decodes_lone_experts:
             temper_experts(network, views)
         return network
 
     def learning_rates(self, network: Network) -> dict[Tensor, float]:
         rates = super().learning_rates(network)
-        if self.start == "spectral":
+        if self.start != "random":
             rates |= dict.fromkeys(network.encoding.parameters(), ENCODER_RATE_FACTOR * self.learning_rate)
             rates |= dict.fromkeys(network.base_log_variances(), LOG_VARIANCE_RATE)
         return rates

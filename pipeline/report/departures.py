@@ -91,14 +91,17 @@ class AutoencoderStudies:
 
     def training(self) -> Departures:
         training, models = self.params.training, self.models
-        spectral, variational = training.start == "spectral", models - ADVERSARIAL
+        on_axes, variational = training.start != "random", models - ADVERSARIAL
         subsets = 2 ** len(self.params.views_of(self.analysis.dataset.name)) - 1
         return {
-            "The autoencoders start at the principal axes, not at random.": models and spectral,
-            "Batches are drawn once, and each epoch only reorders them.": models and spectral,
-            "The KL term has its full weight from the first step, with no warm-up.": models & WARMED_UP and spectral,
-            "The variational models' encoders and variances have higher learning rates than their decoders.": (
-                variational and spectral
+            "The autoencoders start at the principal axes, not at random.": models and training.start == "spectral",
+            "The autoencoders' random start and their learning rate are scaled to the data.": (
+                models and training.start == "random_axes"
+            ),
+            "Batches are drawn once, and each epoch only reorders them.": models and on_axes,
+            "The KL term has its full weight from the first step, with no warm-up.": models & WARMED_UP and on_axes,
+            "The variational models' encoders and variances have other learning rates than their decoders.": (
+                variational and on_axes
             ),
             "Training stops when the validation objective stalls, and keeps its best epoch, not its last.": (
                 models and training.patience
@@ -147,7 +150,7 @@ class AutoencoderStudies:
 
     def settings(self) -> Table:
         unused = {
-            "training.kl_warmup": not self.models & WARMED_UP or self.params.training.start == "spectral",
+            "training.kl_warmup": not self.models & WARMED_UP or self.params.training.start != "random",
             "training.source_view": "DVCCA" not in self.models,
             "training.alpha": "mvtCAE" not in self.models,
         }
