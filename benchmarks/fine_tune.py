@@ -19,6 +19,7 @@ from pipeline import config
 from pipeline.cli import workspace
 from pipeline.items.dataset import Dataset
 from pipeline.studies.results import Outcome, Results
+from pipeline.studies.verdicts import ScoredItems
 
 NAME = "measured"
 BEFORE_THE_DETECTOR = ("view", "input", "single_views", "grid", "mvir")
@@ -64,6 +65,15 @@ def _peer(add: list[str]) -> str:
     return _line("full fine-tune", outcome.scores(dataset), usage)
 
 
+def _difference() -> str:
+    """The paired test of the two sides' predictions."""
+    dataset = Dataset.load(NAME)
+    target = next(iter(dataset.targets))
+    best = Results.of(NAME, "detector").predicted(target, "detector", dataset.targets[target])
+    (claim,) = ScoredItems.of(dataset, target).compare("macro_f1", [(best, np.load(PEER / "test.npy")[None])])
+    return f"best leads by {claim.lead:+.3f} in macro-F1, {claim.p_value}"
+
+
 def main() -> None:
     sides = {"best": _best, "peer": _peer}
     parser = ArgumentParser(description=__doc__, allow_abbrev=False)
@@ -87,6 +97,8 @@ def main() -> None:
     workspace.write_params(values)
     for side in [arguments.only] if arguments.only else sides:
         print(sides[side](["pipeline", "add", NAME, str(arguments.path), *flags]), flush=True)
+    if not arguments.only:
+        print(_difference())
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from pipeline.items.dataset import Dataset
 from pipeline.views.kinds import make_view
 from pipeline.views.pretrained import LanguageModel
 
-EPOCHS, BATCH_SIZE, LEARNING_RATE, WARM_UP, MAX_TOKENS = 3, 32, 3e-5, 0.1, 256
+EPOCHS, BATCH_SIZE, LEARNING_RATE, WARM_UP = 3, 32, 3e-5, 0.1
 # Batches are cut from runs of this many, each sorted by length, as transformers' LengthGroupedSampler does.
 BATCHES_A_RUN = 50
 
@@ -31,7 +31,8 @@ def main(name: str, folder: Path) -> None:
     tokeniser = AutoTokenizer.from_pretrained(view.model_name)
     model = AutoModelForSequenceClassification.from_pretrained(view.model_name, num_labels=len(dataset.targets[target]))
     model.to(hardware.device)
-    ids = tokeniser(dataset.items["text"].to_list(), truncation=True, max_length=MAX_TOKENS)["input_ids"]
+    max_tokens = view.fit([]).backbone.max_tokens
+    ids = tokeniser(dataset.items["text"].to_list(), truncation=True, max_length=max_tokens)["input_ids"]
     labels, lengths = dataset.labels(target), np.array([len(found) for found in ids])
 
     def batches(rows: np.ndarray) -> list[np.ndarray]:
