@@ -24,6 +24,7 @@ from workspaces import (
 
 from pipeline import Detector, UserError
 from pipeline.detector.explaining import explain, without_words
+from pipeline.detector.features import REGIONS
 from pipeline.items.items import Items
 from pipeline.store.state import load_state
 from pipeline.views.scaling import Scaler
@@ -240,6 +241,13 @@ def test_mvir_alone_packed_for_offline_use_shows_its_attention(pictured, tmp_pat
     assert detector.predict(frame)["probability"].to_list() == pytest.approx(probabilities, abs=1e-3)
     said = veriview("explain", "models/demo/label", *frame.row(0))
     assert "attention-1.png" in said and (copy.root / "attention-1.png").exists()
+    if not residual:
+        # The shares of the items that it learned from are measured from their own mean.
+        learned = pl.read_parquet("data/prepared/demo/items.parquet").filter(pl.col("split") != "test")
+        stack, rows = detector.stacks["text"], np.arange(len(learned))
+        features = detector.features(stack, Items(learned["text"].to_list(), learned["images"].to_list()))
+        read, blanked = (detector.answers(["mvir"], features, rows, without)["mvir"] for without in (None, REGIONS))
+        assert blanked[0] == pytest.approx(read.mean(axis=0), abs=0.05)
 
 
 def test_the_pooled_image_can_be_one_more_view(pictured, tmp_path, monkeypatch):

@@ -17,7 +17,10 @@ LARGE, SMALL = 168, 108
 
 def attention_maps(analysis: Analysis) -> list[Block]:
     blocks = [block for seen in analysis.detector["attention"] for block in _item(analysis, seen)]
-    introduction = Paragraph("The first test items of each class. A map is bright where the regions weighed most.")
+    introduction = Paragraph(
+        "The first test items of each class. A map is bright where the regions weighed most. The decision's map blends "
+        "the views' maps, by the weights that the deciding cue gave them."
+    )
     return [introduction, *blocks] if blocks else []
 
 

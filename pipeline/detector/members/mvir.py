@@ -1,5 +1,6 @@
 """MViR, on its own or correcting the probe."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar, Self
@@ -29,11 +30,13 @@ if TYPE_CHECKING:
 PROBE_FOLDS = 5
 # Together they cost two trainings on all the rows, where five folds and a refit cost five.
 TUNED_FOLDS = 3
+# About this many training items show how MViR answers on average.
+USUAL_ROWS = 256
 
 
 @dataclass
 class PostRows:
-    """Some rows of the posts, with what the probe reads of them. With no posts, the probe answers alone."""
+    """Some rows of the posts, with what the probe reads of them. With no posts, MViR is blanked."""
 
     posts: "Posts | None"
     rows: np.ndarray
@@ -48,6 +51,8 @@ class MvirLearner(Fitted):
     model: "MViR"
     probe: Classifier | None
     hardware: Hardware = field(default_factory=Hardware)
+    # Its mean log-probabilities in training, which stand for it when it is blanked. Detectors of format 1 kept none.
+    usual: np.ndarray | None = None
 
     def tuned(self, features: PostRows, labels: np.ndarray, groups: np.ndarray) -> Self:
         if not (self.probe and features.pooled):
@@ -69,6 +74,9 @@ class MvirLearner(Fitted):
             self.model.fit(
                 features.posts, features.rows, labels, prior=prior, hardware=self.hardware, on_epoch=bar.update
             )
+        if not self.probe:
+            sample = features[np.arange(0, len(labels), math.ceil(len(labels) / USUAL_ROWS))]
+            self.usual = self.log_probabilities(sample, self.model.classes).mean(axis=0)
         return self
 
     def log_probabilities(self, features: PostRows, classes: int) -> np.ndarray:
@@ -76,20 +84,21 @@ class MvirLearner(Fitted):
         if self.probe and features.pooled:
             answers = self.probe.log_probabilities(features.pooled, classes)
         if features.posts is None:
-            return answers
+            return answers if self.usual is None else answers + self.usual
         prior = np.zeros((len(features.posts.tokens), classes))
         prior[features.rows] = answers
         return self.model.log_probabilities(features.posts, features.rows, prior, self.hardware.device)
 
     def state(self) -> State:
-        return {"mvir": self.model.state(), "probe": self.probe and self.probe.state(), **vars(self.hardware)}
+        probe = self.probe and self.probe.state()
+        return {"mvir": self.model.state(), "probe": probe, "usual": self.usual, **vars(self.hardware)}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         from pipeline.mvir.model import MViR
 
         probe = state["probe"] and Logistic.from_state(state["probe"])
-        return cls(MViR.from_state(state["mvir"]), probe, Hardware(state["device"], state["precision"]))
+        return cls(MViR.from_state(state["mvir"]), probe, Hardware(state["device"], state["precision"]), state["usual"])
 
 
 @dataclass
@@ -129,7 +138,8 @@ class MvirMember(Member):
 
     def averaged(self, states: Sequence[State]) -> Self:
         model = self.learner.model.averaged([state["mvir"] for state in states])
-        return self.with_learner(MvirLearner(model, None, Hardware(self.device)))
+        usual = np.mean([state["usual"] for state in states], axis=0)
+        return self.with_learner(MvirLearner(model, None, Hardware(self.device), usual))
 
     @property
     def inputs(self) -> list[str]:
@@ -150,11 +160,12 @@ class MvirMember(Member):
 
     def state(self) -> State:
         probe = self.probe and self.learner.probe and self.probe.with_learner(self.learner.probe).state()
-        return {"mvir": self.learner.model.state(), "probe": probe}
+        return {"mvir": self.learner.model.state(), "probe": probe, "usual": self.learner.usual}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         from pipeline.mvir.model import MViR
 
         probe = ViewMember.from_state(state["probe"]) if state["probe"] else None
-        return cls(MvirLearner(MViR.from_state(state["mvir"]), probe.learner if probe else None), probe)
+        model = MViR.from_state(state["mvir"])
+        return cls(MvirLearner(model, probe.learner if probe else None, usual=state.get("usual")), probe)
