@@ -136,6 +136,9 @@ def test_a_network_that_cannot_be_cut_there_is_named(workspace, folder, resnet, 
         workspace.set({"mvir.tuned_layers": 1, "regions.model": resnet, f"{key}.model": str(model)})
         with pytest.raises(UserError, match=f"{model}' cannot be split for MViR"):
             workspace.stage("configure")
+    workspace.set({"mvir.tuned_layers": 4, "tokens.model": tiny_text_model(folder / "shallow", "bert")})
+    with pytest.raises(UserError, match=r"has 4 layers, so mvir\.tuned_layers can be 3 at most"):
+        workspace.stage("configure")
 
 
 @pytest.fixture(scope="module")

@@ -28,8 +28,8 @@ def splittable_depth(model: str, revision: str) -> int:
     config = from_files(AutoConfig, model, revision)
     if config.model_type not in LAYER_LISTS:
         raise UserError(
-            f"The layers of {model!r} cannot be split for tuning: it is a {config.model_type!r} model. Use a model "
-            f"of one of these kinds, or switch its tuning off: {', '.join(LAYER_LISTS)}."
+            f"The layers of {model!r} cannot be split for tuning: it is a {config.model_type!r} model. Set "
+            f"tuning.enabled to false, or use one of these kinds: {', '.join(LAYER_LISTS)}."
         )
     return config.num_hidden_layers
 

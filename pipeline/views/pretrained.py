@@ -137,7 +137,7 @@ class Tokens(TextModel):
             depth = splittable_depth(self.model_, self.revision_)
             if abs(self.layer) >= depth:
                 raise UserError(
-                    f"{self.model_!r} has {depth} layers, and at least one must lie on each side of a split."
+                    f"{self.model_!r} has {depth} layers, and one must stay frozen. Lower mvir.tuned_layers."
                 )
             self.layer_ = self.layer % depth
         return self
