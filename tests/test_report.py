@@ -149,6 +149,14 @@ def test_the_report_names_the_models_that_ran_out_of_epochs(tmp_path, monkeypatc
     assert "mVAE and DVCCA" in moved and "training.epochs stopped mVAE, so" in cut_short
 
 
+@pytest.mark.parametrize(("epochs", "cut_short"), [(19, False), (20, True)])
+def test_the_report_says_when_mvir_ran_out_of_epochs(tmp_path, monkeypatch, epochs, cut_short):
+    monkeypatch.chdir(tmp_path)
+    settings = {"views": 8, "tuned_layers": 0, "view_overlap": 0.5, "epochs": epochs}
+    analysis = analysis_of({"mvir": [("MViR", settings, 20)], "probe": [("probe", {}, 10)]})
+    assert ("mvir.epochs stopped it" in answers.mvir(analysis)[-1]) == cut_short
+
+
 @pytest.mark.parametrize(("cells", "drawn"), [(2, False), (6, True)])
 def test_a_few_cells_get_no_box_plot(tmp_path, monkeypatch, cells, drawn):
     monkeypatch.chdir(tmp_path)

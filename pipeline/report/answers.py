@@ -5,6 +5,7 @@ import polars as pl
 from pipeline.report.analysis import Analysis
 from pipeline.report.formatting import backbones, listed
 from pipeline.studies.verdicts import SCORE_NAMES
+from pipeline.wording import counted
 
 # Training changed nothing if the validation objective fell by less than this share of itself.
 LEAST_GAIN = 0.001
@@ -19,6 +20,9 @@ TRAINING_OUTCOMES = {
     (True, True): "Training improved the objective of {}, and the latent differs from PCA's.",
 }
 CUT_SHORT = "The limit of training.epochs stopped {}, so longer training may change those cells."
+FROM_RANDOM = (
+    "With training.start set to {}, a latent differs from PCA's before any training, so that alone shows nothing."
+)
 
 
 def _against(analysis: Analysis, first: str, second: str, rival: str) -> str:
@@ -67,8 +71,8 @@ def joint_representation(analysis: Analysis) -> list[str]:
         else "Guessing could do as well.",
         _against(analysis, "grid", "baseline", "the TF-IDF baseline"),
         _against(analysis, "grid", "pca", "PCA of the same views"),
-        f"The mean accuracy of the {len(cells)} cells is {cells['test_accuracy'].to_numpy().mean():.3f}, "
-        f"and {above} of them are above the majority class.",
+        f"The mean accuracy over {counted(len(cells), 'cell')} is {cells['test_accuracy'].to_numpy().mean():.3f}, "
+        f"with {above} above the majority class.",
     ]
 
 
@@ -125,7 +129,8 @@ def training(analysis: Analysis) -> list[str]:
     }
     if (settings := analysis.params.training).patience:
         outcomes[CUT_SHORT] = models.filter(epochs=settings.epochs)
-    return [sentence.format(_named(some, models)) for sentence, some in outcomes.items() if len(some)]
+    sentences = [sentence.format(_named(some, models)) for sentence, some in outcomes.items() if len(some)]
+    return sentences if settings.start == "spectral" else [*sentences, FROM_RANDOM.format(settings.start)]
 
 
 def _named(some: pl.DataFrame, models: pl.DataFrame) -> str:
@@ -150,4 +155,6 @@ def mvir(analysis: Analysis) -> list[str]:
     if (overlap := row["view_overlap"]) is not None:
         meaning = "they are near copies of one another" if overlap >= SAME_VIEWS else "1 would make them copies"
         sentences.append(f"Its {row['views']} views have an overlap of {overlap:.2f}: {meaning}.")
+    if analysis.params.mvir.patience and row["epochs"] == analysis.params.mvir.epochs:
+        sentences.append("The limit of mvir.epochs stopped it, so longer training may change its score.")
     return sentences

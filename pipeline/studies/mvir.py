@@ -98,8 +98,8 @@ def run_mvir(study: Study, part: str) -> None:
             outcome.error = result.reason
             continue
         outcome.predicted = predictions(study, result["log_probabilities"])
-        outcome.settings["view_overlap"] = result["view_overlap"]
         outcome.curve = result["model"]["learned"]["curve_"]
+        outcome.settings |= {"view_overlap": result["view_overlap"], "epochs": len(outcome.curve)}
         if part == "main":
             models.setdefault(outcome.target, result["model"])
     _average_overlaps(outcomes)
