@@ -28,7 +28,9 @@ def _check(params: Params) -> None:
     _require("autoencoders", params.autoencoders, AUTOENCODERS)
     _require("subsets.autoencoder", [params.subsets.autoencoder], AUTOENCODERS)
     _require("grid.classifiers", params.grid.classifiers, CLASSIFIERS)
-    _require("detector.model", [params.detector.model], ["auto", "autoencoder", *MEMBERS])
+    # The kind `views` offers many members, under other names. These two are the ones worth having alone.
+    alone = ["autoencoder", "columns", *(kind for kind in MEMBERS if kind != "views")]
+    _require("detector.model", [params.detector.model], ["auto", *alone])
     if "DVCCA" in params.autoencoders:
         _require("training.source_view", [params.training.source_view], params.text_views)
     for name in params.datasets:

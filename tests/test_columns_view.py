@@ -95,3 +95,15 @@ def test_columns_serve_the_studies_and_the_detector(workspace, tmp_path):
     assert detector.predict([{"text": "???", "site": "tabloid1.org"}])["prediction"][0] is None
     with pytest.warns(UserWarning, match="site"):
         assert detector.predict([text])["prediction"][0]
+
+
+@pytest.mark.usefixtures("untracked")
+def test_a_word_where_a_number_belongs_is_noted(workspace, tmp_path):
+    rows = [(text, label, item + 1000 * (label == "fake")) for item, (text, label) in enumerate(posts(120, signal=0.5))]
+    workspace.add("mine", write_csv(tmp_path / "a.csv", rows, ("text", "label", "shares")), "--column", "shares")
+    workspace.set(PLAIN | {"text_views": ["tfidf"], "detector.model": "columns"})
+    workspace.train("mine")
+    records = [{"text": rows[0][0], "shares": shares} for shares in ("1100", "1.1K", "", "lots")]
+    scored = Detector.load("models/mine/label").predict(records)
+    assert scored["probability"][0] == scored["probability"][1] > scored["probability"][2]
+    assert scored["note"].to_list() == [None, None, None, "column shares is not a number"]

@@ -49,6 +49,7 @@ def test_a_columns_kind(kind, value):
         ("category", [[], ["N/A"], ["null"]], []),
         ("list", [["Tax, jobs"], ["tax", "Jobs"], ["tax|jobs|"]], ["tax", "jobs"]),
         ("number", [["1,200.5"], ["1200.50"], ["1.200,5"], ["1 200,5"], ["$1200.5"], ["1.2005E+03"]], ["1200.5"]),
+        ("number", [["1.2K"], ["1,2 k"], ["0.0012M"], ["1200"]], ["1200"]),
         ("url", [["https://WWW.Example.org:443/a?b"], ["example.org"], ["http://me@example.org/"]], ["example.org"]),
     ],
 )

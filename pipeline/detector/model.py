@@ -19,6 +19,7 @@ from pipeline.items.classes import FAKE
 from pipeline.items.datelines import without_dateline
 from pipeline.items.items import Items
 from pipeline.views.backbone import Runner
+from pipeline.views.columns import Columns
 from pipeline.views.pretrained import Pretrained
 from pipeline.views.view import View, features_of
 
@@ -107,6 +108,11 @@ class Detector:
         """New items, as `prepare` would have left them. A column that they lack is blank."""
         texts = list(map(without_dateline, items.texts)) if self.reading.get("without_dateline") else items.texts
         return Items(texts, items.images, {name: items.columns.get(name, [[]] * len(items)) for name in self.columns})
+
+    def not_numbers(self, items: Items) -> list[list[str]]:
+        """For each item, the columns in which a number was expected and none could be read."""
+        view = next((view for view in self.views.values() if isinstance(view, Columns)), None)
+        return view.not_numbers(view.read(items)) if view else [[] for _ in items.texts]
 
     def as_read(self, items: Items) -> Items:
         return without_style(items) if self.ignores_style else items

@@ -39,19 +39,21 @@ NUMBER_FORMS = (
     (re.compile(r"[1-9]\d{0,2}( \d{3})+([.,]\d+)?"), " "),
     (re.compile(r"[1-9]\d{0,2}('\d{3})+([.,]\d+)?"), "'"),
 )
-NUMBER = re.compile(r"'?([-+\u2212]?)[$€£¥]? ?([\d.][\d.,' e+-]{0,30}?) ?([%$€£¥]?)")
+NUMBER = re.compile(r"'?([-+\u2212]?)[$€£¥]? ?([\d.][\d.,' e+-]{0,30}?) ?([%km$€£¥]?)")
+# Platforms show counts as `1.2K` and `3M`.
+UNITS = {"%": 0.01, "k": 1e3, "m": 1e6}
 # A float keeps this many digits. A longer whole number is an id, and stays as it is written.
 DIGITS = 15
 
 
 def as_number(value: str) -> float | None:
-    """The number that a value in lower case spells, such as `1,200.5`, `3,5`, `$4` or `12%`."""
+    """The number that a value in lower case spells, such as `1,200.5`, `3,5`, `$4`, `12%` or `1.2k`."""
     if not (found := NUMBER.fullmatch(value)):
         return None
     sign, digits, unit = found.groups()
     for form, thousands in NUMBER_FORMS:
         if form.fullmatch(digits):
-            number = float(digits.replace(thousands, "").replace(",", ".")) / (100 if unit == "%" else 1)
+            number = float(digits.replace(thousands, "").replace(",", ".")) * UNITS.get(unit, 1)
             return -number if sign in ("-", "\u2212") and number else number
     return None
 

@@ -100,6 +100,7 @@ def score_rows(detector: Detector, rows: Sequence[Row], explained: bool = False)
     items = items_of(detector, usable, images)
     found, names = detector.assess(items), _probability_columns(detector)
     called, margins = detector.decide(found.probabilities), detector.rule.margins(found.probabilities)
+    not_numbers = detector.not_numbers(items)
     for item, result in enumerate(scored):
         if found.unfamiliar is not None:
             result.columns["unfamiliar"] = bool(found.unfamiliar[item])
@@ -111,7 +112,9 @@ def score_rows(detector: Detector, rows: Sequence[Row], explained: bool = False)
         if detector.fake is not None:
             result.fake_chance = float(found.probabilities[item, detector.fake])
         result.columns |= {name: round(float(found.probabilities[item, number]), 6) for name, number in names.items()}
-        result.columns["note"] = _note(detector, found, items, item, image_problems[item])
+        notes = _notes(detector, found, items, item, image_problems[item])
+        notes += [f"column {name} is not a number" for name in not_numbers[item]]
+        result.columns["note"] = "; ".join(notes) or None
         if explained:
             result.columns |= explain(detector, items.take([item])).columns()
     if detector.memory:
@@ -121,7 +124,7 @@ def score_rows(detector: Detector, rows: Sequence[Row], explained: bool = False)
     return results
 
 
-def _note(detector: Detector, found: Assessment, items: Items, item: int, image_problems: list[str]) -> str | None:
+def _notes(detector: Detector, found: Assessment, items: Items, item: int, image_problems: list[str]) -> list[str]:
     """What part of the item had no part in its score."""
     notes, text = [], items.texts[item]
     for name in found.cut_by[item]:
@@ -136,7 +139,7 @@ def _note(detector: Detector, found: Assessment, items: Items, item: int, image_
         notes.append(f"{'; '.join(image_problems) or 'no image'}: scored from the text alone")
     else:
         notes += image_problems
-    return "; ".join(notes) or None
+    return notes
 
 
 def _is_mostly_foreign(text: str, alphabet: frozenset[str]) -> bool:

@@ -76,6 +76,17 @@ class Columns(View):
                 blocks.append(_number_block(numbers_of(cells), column["edges"]))
         return sparse.hstack(blocks, format="csr", dtype=np.float32)
 
+    def not_numbers(self, inputs: Sequence[Record]) -> list[list[str]]:
+        """For each item, the columns of numbers in which it has something else, that training did not have."""
+        found: list[list[str]] = [[] for _ in inputs]
+        for column, positions in zip(self.columns_, self._positions, strict=True):
+            if column["kind"] == "number":
+                cells = tidy_cells((record.get(column["name"], ()) for record in inputs), "number")
+                for names, terms in zip(found, _terms(cells, "number"), strict=True):
+                    if terms and positions.keys().isdisjoint(terms):
+                        names.append(column["name"])
+        return found
+
     def understood(self, texts: Sequence[str], features: sparse.csr_matrix) -> np.ndarray:
         """A verdict is on a text, so columns alone give none."""
         return np.zeros(len(texts), dtype=bool)
