@@ -311,7 +311,7 @@ def test_overlap_is_the_mean_squared_cosine_of_the_principal_angles(seed, units,
 @pytest.mark.parametrize(
     ("name", "settings", "message"),
     [
-        ("jointAAE", {"start": "pca"}, "start is 'pca'. It must be 'spectral' or 'random'"),
+        ("jointAAE", {"start": "pca"}, "start is 'pca'. It must be 'spectral' or 'random_axes' or 'random'"),
         ("jointAAE", {"hidden": [8]}, "'random' where there are hidden layers"),
         ("wAAE", {"latent": 0}, "WAAE's latent is 0"),
         ("wAAE", {"min_gain": 1}, "min_gain is 1"),

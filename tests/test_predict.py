@@ -224,7 +224,7 @@ def test_a_detector_with_no_fake_class_refuses_the_flag_and_a_refitted_one_has_l
     with pytest.raises(SystemExit, match="no fake class"):
         veriview("predict", "models/topics/label", file, "--fake", "war")
     said = veriview("predict", "models/topics/label", file, "-o", tmp_path / "out.csv")
-    assert "100 rows are left out" in said and "accuracy" not in said
+    assert "Left 100 rows out of the scores" in said and "accuracy" not in said
 
 
 def test_scores_come_with_intervals_that_copies_do_not_narrow_and_with_the_majoritys(predict, tmp_path):
