@@ -1,6 +1,6 @@
 """jointAAE-70 from the paper's recipe to Veriview's, one change at a time.
 
-In a workspace whose views are built: python CHECKOUT/benchmarks/recipe_ladder.py liar
+In a workspace whose views are built, with the checkout on PYTHONPATH: python -m benchmarks.recipe_ladder liar
 """
 
 import sys
