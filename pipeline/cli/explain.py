@@ -13,6 +13,7 @@ from pipeline.detector.model import Detector
 from pipeline.detector.saving import load_detector
 from pipeline.errors import UserError, choices
 from pipeline.items.items import Items
+from pipeline.predicting.columns import absent_columns
 from pipeline.predicting.scoring import items_of, score_rows, usable_images
 
 
@@ -31,6 +32,8 @@ def run(arguments: Namespace) -> None:
     print("\n".join(f"{name}: {value}" for name, value in result.items() if value is not None))
     item = items_of(detector, [row], [usable_images(detector, row)[0]])
     why = explain(detector, item)
+    for line in absent_columns(detector, row.columns):
+        print(f"\n{line}")
     if detector.threshold:
         print(f"\n{threshold_sentence(detector.threshold)}.")
     if detector.is_constant:

@@ -58,7 +58,7 @@ def run(arguments: Namespace) -> None:
         write(None, schema, scorer.rows())
     lines = [
         *table.notes,
-        *absent_columns(detector, source),
+        *absent_columns(detector, source.column),
         *idle_flags(detector, source, arguments),
         *scorer.summary(),
     ]

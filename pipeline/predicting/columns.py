@@ -1,5 +1,7 @@
 """Which columns of a new table to read: those that the user names, or else those used in training."""
 
+from collections.abc import Collection
+
 from pipeline.config import Source
 from pipeline.datasets.readers.catalogue import READERS
 from pipeline.datasets.tables.table import Table
@@ -33,9 +35,9 @@ def present_columns(detector: Detector, table: Table) -> list[str]:
     return list(filter(table.has, detector.columns))
 
 
-def absent_columns(detector: Detector, source: Source) -> list[str]:
-    """A line on the metadata that the table lacks, if it lacks any."""
-    absent = ", ".join(repr(name) for name in detector.columns if name not in source.column)
+def absent_columns(detector: Detector, given: Collection[str]) -> list[str]:
+    """A line on the metadata that was not given, if any was not."""
+    absent = ", ".join(repr(name) for name in detector.columns if name not in given)
     return [f"The detector reads columns that are absent here, and took them as blank: {absent}."] if absent else []
 
 

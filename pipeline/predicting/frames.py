@@ -93,7 +93,7 @@ def _results(
         image=(image or default_images(trained, table)) if detector.reads_images else [],
         column=present_columns(detector, table),
     )
-    for line in absent_columns(detector, source):
+    for line in absent_columns(detector, source.column):
         warnings.warn(line, stacklevel=4)
     for name in set(names) & {*source.text, *source.image, *source.column}:
         find_column(names, name, WHERE)  # refuses a name that two columns have
