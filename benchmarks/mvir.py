@@ -50,7 +50,7 @@ def stock_epoch(posts: Posts, labels: np.ndarray, hardware: Hardware) -> None:
     device = hardware.device
     network = Stock().to(device)
     optimiser = torch.optim.Adam(network.parameters(), lr=1e-4)
-    for items in np.arange(len(labels)).reshape(-1, BATCH):
+    for items in np.arange(len(labels)).reshape(-1, BATCH).tolist():
         padded = np.stack(
             [np.pad(posts.tokens[item], ((0, TOKENS - len(posts.tokens[item])), (0, 0))) for item in items]
         )

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import polars as pl
@@ -17,8 +17,6 @@ import psutil
 from pipeline import config
 from pipeline.cli import workspace
 
-Result = TypeVar("Result")
-
 
 class Cost(NamedTuple):
     seconds: float
@@ -26,7 +24,7 @@ class Cost(NamedTuple):
     gigabytes: float = 0
 
 
-def measured(work: Callable[[], Result]) -> tuple[Cost, Result]:
+def measured[Result](work: Callable[[], Result]) -> tuple[Cost, Result]:
     """The CPU seconds are this process's, and those of the children that it has waited for."""
     start, cpu = time.perf_counter(), sum(os.times()[:4])
     result = work()

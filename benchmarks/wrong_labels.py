@@ -47,7 +47,7 @@ def review_order(table: pl.DataFrame) -> np.ndarray:
 def cleanlab_orders(table: pl.DataFrame) -> list[np.ndarray]:
     features = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True).fit_transform(table["text"])
     labels, folds = table["label"].rank("dense").to_numpy() - 1, StratifiedKFold(5, shuffle=True, random_state=0)
-    models = (LogisticRegression(C=inverse_penalty, max_iter=1000) for inverse_penalty in INVERSE_PENALTIES)
+    models = (LogisticRegression(alpha=1 / inverse_penalty, max_iter=1000) for inverse_penalty in INVERSE_PENALTIES)
     out_of_fold = (cross_val_predict(model, features, labels, cv=folds, method="predict_proba") for model in models)
     return [np.argsort(get_label_quality_scores(labels, probabilities)) for probabilities in out_of_fold]
 

@@ -32,7 +32,7 @@ class Executor:
         self.cache = UnitCache(self.work / "units")
 
     @cached_property
-    def cluster(self) -> "Cluster | None":
+    def cluster(self) -> Cluster | None:
         if not self.settings.scheduler:
             return None
         try:

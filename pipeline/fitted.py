@@ -35,7 +35,7 @@ def _is_learned(name: str) -> bool:
 class Rows(Protocol):
     """Items as a learner reads them."""
 
-    def __getitem__(self, rows: np.ndarray) -> "Rows": ...
+    def __getitem__(self, rows: np.ndarray) -> Rows: ...
 
 
 class Learner(Protocol):

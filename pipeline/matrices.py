@@ -33,7 +33,7 @@ class Stacked:
     blocks: list[Matrix]
 
     @classmethod
-    def of(cls, features: "Stacked | Matrix") -> "Stacked":
+    def of(cls, features: Stacked | Matrix) -> Stacked:
         if isinstance(features, Stacked):
             return features
         convert = sparse.csr_matrix if sparse.issparse(features) else np.asarray
@@ -46,7 +46,7 @@ class Stacked:
     def __len__(self) -> int:
         return self.blocks[0].shape[0]
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Stacked":
+    def __getitem__(self, rows: np.ndarray | slice) -> Stacked:
         return Stacked([block[rows] for block in self.blocks])
 
     def __matmul__(self, right: np.ndarray) -> np.ndarray:
@@ -63,7 +63,7 @@ class Stacked:
     def transposed_times(self, right: np.ndarray) -> np.ndarray:
         return np.concatenate([block.T @ right for block in self.blocks])
 
-    def inner(self, other: "Stacked") -> np.ndarray:
+    def inner(self, other: Stacked) -> np.ndarray:
         """The dot product of every row with every row of `other`."""
         parts = (dense(ours @ theirs.T) for ours, theirs in zip(self.blocks, other.blocks, strict=True))
         total = next(parts)
@@ -89,7 +89,7 @@ class Stacked:
             return sparse.hstack([sparse.csr_matrix(block) for block in self.blocks], format="csr")
         return np.hstack(self.blocks)
 
-    def chunks(self, size: int = 1024) -> Iterator["Stacked"]:
+    def chunks(self, size: int = 1024) -> Iterator[Stacked]:
         # Slicing copies a sparse block, even the whole of one.
         return (self[start : start + size] if len(self) > size else self for start in range(0, len(self), size))
 
@@ -115,7 +115,7 @@ class Ragged:
     def __getitem__(self, item: int) -> np.ndarray:
         return self.values[self.offsets[item] : self.offsets[item + 1]]
 
-    def take(self, items: Sequence[int] | np.ndarray) -> "Ragged":
+    def take(self, items: Sequence[int] | np.ndarray) -> Ragged:
         starts, lengths = self.offsets[:-1][items], self.lengths[items]
         offsets = np.concatenate([[0], np.cumsum(lengths)])
         return Ragged(self.values[np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])], offsets)

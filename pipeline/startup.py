@@ -3,14 +3,22 @@
 import atexit
 import gc
 import os
+import sys
 
 
 def start_and_stop_quickly() -> None:
     """Importing torch and transformers makes a million lasting objects. Searching them for garbage, again and
     again and once more on the way out, took a quarter of a short run."""
     gc.set_threshold(10_000, 10, 100)
-    atexit.register(gc.freeze)
+    atexit.register(_leave_uncollected)
     need_no_compiler()
+
+
+def _leave_uncollected() -> None:
+    """Triton, which torch imports, then lists its objects as leaks on standard error. All else has been said by now."""
+    gc.freeze()
+    sys.stderr.flush()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 def need_no_compiler() -> None:

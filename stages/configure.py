@@ -1,6 +1,7 @@
 """Checks every parameter before any work starts, and links the local models that they name."""
 
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 from pipeline import layout
 from pipeline.autoencoders.table import AUTOENCODERS
@@ -15,6 +16,7 @@ from pipeline.views.backbone import local_files, local_path
 from pipeline.views.kinds import make_view
 from pipeline.views.tunable import require_tunable
 from pipeline.views.vector_files import is_model_name
+from pipeline.views.word_vectors import WordVectors
 from stages.harness import run
 
 
@@ -22,6 +24,16 @@ def _require(parameter: str, names: Iterable[str], known: Iterable[str]) -> None
     for name in names:
         if name not in known:
             raise UserError(f"{parameter} has {name!r}, which is not known. {choices(name, known)}")
+
+
+def _check_word_vectors(name: str, view: WordVectors) -> None:
+    if (file := view.pretrained) and not (local_path(file) or is_model_name(file)):
+        raise UserError(f"view_settings.{name}.pretrained names {file}, which does not exist. Check the path.")
+    if view.needs_gensim and not find_spec("gensim"):
+        raise UserError(
+            f"The view {name!r} needs gensim, which is not installed. Install Veriview with `make install`, "
+            "or take the view out of text_views."
+        )
 
 
 def _check(params: Params) -> None:
@@ -38,9 +50,9 @@ def _check(params: Params) -> None:
         if not (layout.RAW / name).is_dir():
             raise UserError(f"{layout.RAW / name} is missing. Fetch it with `dvc pull`, or add it with `veriview add`.")
     for name, settings in params.view_settings.items():
-        file = getattr(make_view(name, settings, "en"), "pretrained", None)
-        if name in params.text_views and file and not (local_path(file) or is_model_name(file)):
-            raise UserError(f"view_settings.{name}.pretrained names {file}, which does not exist. Check the path.")
+        view = make_view(name, settings, "en")
+        if name in params.text_views and isinstance(view, WordVectors):
+            _check_word_vectors(name, view)
     for language in dict.fromkeys(params.sources[name].language for name in params.datasets):
         tokens_to_tune(params, language)
 

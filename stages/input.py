@@ -27,7 +27,7 @@ def _lacks_images(name: str) -> str | None:
     return None if items.filter(split="train")["images"].list.len().sum() else f"{name} has no images to train on"
 
 
-def input_view(params: Params, name: str, kind: str) -> "View":
+def input_view(params: Params, name: str, kind: str) -> View:
     from pipeline.views.backbone import revision_of
     from pipeline.views.pretrained import Tokens
     from pipeline.views.pretrained_images import Captions, Pairs, Regions

@@ -65,7 +65,7 @@ def test_the_linear_solver_finds_scikit_learns_optimum(classes):
     features, labels = problem(classes)
     data = Stacked([features[:, :5] + 3, sparse.csr_matrix(features[:, 5:])])
     weights, _ = LinearProblem(data, one_hot(labels, classes), log_loss, 1).solve(2, tolerance=1e-9)
-    expected = LogisticRegression(C=2, tol=1e-8, max_iter=1000).fit(features, labels).coef_.T
+    expected = LogisticRegression(alpha=0.5, tol=1e-8, max_iter=1000).fit(features, labels).coef_.T
     np.testing.assert_allclose(weights, expected, atol=0.02)
 
 

@@ -102,6 +102,13 @@ def test_no_compiler_is_needed(module):
     subprocess.run([sys.executable, "-c", code], cwd=CHECKOUT, env=environment, check=True)
 
 
+def test_a_stage_that_has_loaded_the_compiler_ends_with_its_own_message_alone():
+    pytest.importorskip("triton")
+    code = "import stages, sys, triton; sys.exit('The message.')"
+    done = subprocess.run([sys.executable, "-c", code], cwd=CHECKOUT, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (1, "The message.\n")
+
+
 def test_a_unit_that_fills_the_card_ends_in_a_message():
     with pretend_card(memory=10), pytest.raises(UserError, match="The GPU ran out of memory"):
         call(lambda: torch.ones(9, device="cuda"), 0, False)

@@ -18,7 +18,7 @@ def test_scores_match_scikit_learn(pairs):
     ours = all_scores(truth, predicted, list("abcd"))
     assert ours["accuracy"] == pytest.approx(metrics.accuracy_score(truth, predicted))
     assert ours["macro_f1"] == pytest.approx(metrics.f1_score(truth, predicted, average="macro", zero_division=0))
-    each = metrics.precision_recall_fscore_support(truth, predicted, labels=range(4), zero_division=0)
+    each = metrics.precision_recall_fscore_support(truth, predicted, labels=range(4), average=None, zero_division=0)
     for name, expected in zip(("precision", "recall", "f1"), each, strict=False):
         assert [ours[f"{name}_{label}"] for label in "abcd"] == pytest.approx(expected)
 

@@ -128,7 +128,7 @@ def tiny_hub(folder):
                 return
             try:
                 body, commit = hub.answer(unquote(urlsplit(self.path).path))
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 body = None
             if body is None:
                 self.send_error(404)

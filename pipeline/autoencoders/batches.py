@@ -18,10 +18,10 @@ class Csr(NamedTuple):
     values: Tensor
 
     @classmethod
-    def of(cls, matrix: sparse.csr_matrix) -> "Csr":
+    def of(cls, matrix: sparse.csr_matrix) -> Csr:
         return cls(*(torch.tensor(part) for part in (matrix.indices, matrix.indptr, matrix.data)))
 
-    def to(self, device: str) -> "Csr":
+    def to(self, device: str) -> Csr:
         return Csr(*(part.to(device, non_blocking=True) for part in self))
 
     def times(self, right: Tensor) -> Tensor:
@@ -34,7 +34,7 @@ class Csr(NamedTuple):
 
 class _SparseProduct(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, right: Tensor, rows: "SparseRows") -> Tensor:
+    def forward(context: Any, right: Tensor, rows: SparseRows) -> Tensor:
         context.rows = rows
         return rows.forward.times(right.detach().contiguous())
 
@@ -51,7 +51,7 @@ class SparseRows:
     column_squares: Tensor
 
     @classmethod
-    def of(cls, matrix: sparse.csr_matrix) -> "SparseRows":
+    def of(cls, matrix: sparse.csr_matrix) -> SparseRows:
         sums = torch.tensor(np.asarray(matrix.sum(axis=0)).ravel())
         return cls(Csr.of(matrix), Csr.of(matrix.T.tocsr()), sums, torch.tensor(squares(matrix, axis=0)))
 
@@ -65,7 +65,7 @@ class SparseRows:
     def nbytes(self) -> int:
         return 2 * sum(part.nbytes for part in self.forward)
 
-    def to(self, device: str) -> "SparseRows":
+    def to(self, device: str) -> SparseRows:
         return SparseRows(*(part.to(device) for part in vars(self).values()))
 
     def subtracted_from(self, dense: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ class Gaussian(NamedTuple):
     def sample(self, noise: Noise) -> Tensor:
         return torch.addcmul(self.mean, torch.exp(self.log_variance / 2), noise(self.mean))
 
-    def divergence(self, other: "Gaussian | None" = None) -> Tensor:
+    def divergence(self, other: Gaussian | None = None) -> Tensor:
         """KL(self || other), by default from N(0, I): summed over units and averaged over items."""
         if other is None:
             terms = self.log_variance.exp() + self.mean.square() - self.log_variance

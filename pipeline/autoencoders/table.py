@@ -17,11 +17,11 @@ AUTOENCODERS = {
 }
 
 
-def autoencoder_class(name: str) -> "type[Autoencoder]":
+def autoencoder_class(name: str) -> type[Autoencoder]:
     return resolve_name(f"pipeline.autoencoders.{AUTOENCODERS[name]}")
 
 
-def make_autoencoder(name: str, **settings: Any) -> "Autoencoder":
+def make_autoencoder(name: str, **settings: Any) -> Autoencoder:
     """Gives the model the settings that it has a use for."""
     model = autoencoder_class(name)
     return model(**{key: value for key, value in settings.items() if key in model._get_param_names()})

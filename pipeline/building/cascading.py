@@ -29,7 +29,7 @@ class Answers:
     is_unread: np.ndarray  # whether the cheap members know no word of it, and so must hand it on
     labels: np.ndarray
 
-    def __getitem__(self, rows: np.ndarray) -> "Answers":
+    def __getitem__(self, rows: np.ndarray) -> Answers:
         return Answers(**{name: values[rows] for name, values in vars(self).items()})
 
     def scores(self, rule: Rule, is_asked: np.ndarray) -> np.ndarray:

@@ -96,7 +96,7 @@ def _threshold_for_macro_f1(probabilities: np.ndarray, is_fake: np.ndarray) -> f
     def called(threshold: float) -> np.ndarray:
         return expit((odds - logit(threshold)) / SOFTNESS)
 
-    scores = {threshold: _soft_macro_f1(called(threshold), is_fake)[0] for threshold in THRESHOLDS}
+    scores = {threshold: _soft_macro_f1(called(threshold), is_fake)[0] for threshold in THRESHOLDS.tolist()}
     at_best = called(max(scores, key=scores.__getitem__))
     best, gain, cost = _soft_macro_f1(at_best, is_fake)
 
@@ -105,5 +105,5 @@ def _threshold_for_macro_f1(probabilities: np.ndarray, is_fake: np.ndarray) -> f
         return bool(best - scores[threshold] <= NOISE * standard_error)
 
     break_even = cost / (gain + cost)
-    nearest_first = sorted(THRESHOLDS, key=lambda threshold: abs(threshold - break_even))
-    return round(next(float(threshold) for threshold in nearest_first if is_within_noise(threshold)), 2)
+    nearest_first = sorted(scores, key=lambda threshold: abs(threshold - break_even))
+    return round(next(threshold for threshold in nearest_first if is_within_noise(threshold)), 2)

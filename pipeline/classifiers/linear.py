@@ -66,7 +66,7 @@ class LinearProblem:
         of_loss = (self.features.transposed_times(score_gradient) - np.outer(self.means, bias_gradient)) / self.scale
         return np.vstack([of_loss + self.parameters[:-1] / inverse_penalty, BIAS_UNIT * bias_gradient])
 
-    def _line(self, scores: np.ndarray, direction: np.ndarray, inverse_penalty: float) -> Callable[[float], "_Point"]:
+    def _line(self, scores: np.ndarray, direction: np.ndarray, inverse_penalty: float) -> Callable[[float], _Point]:
         """The objective along a direction, by the length of the step."""
         change, weights, heading = self._scores(direction), self.parameters[:-1], direction[:-1]
         start, cross, curve = (

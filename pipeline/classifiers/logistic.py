@@ -13,7 +13,7 @@ from pipeline.classifiers.groups import grouped_folds, without_repeats
 from pipeline.classifiers.linear import LinearProblem, log_loss, one_hot
 from pipeline.matrices import Stacked
 
-# scikit-learn's C, for features of total variance 1.
+# One over scikit-learn's alpha, for features of total variance 1.
 INVERSE_PENALTIES = (0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 10_000)
 # For training rows that are all one group, which leaves nothing to hold out.
 DEFAULT_INVERSE_PENALTY = 1
@@ -27,7 +27,7 @@ class Logistic(Classifier):
     """L2-penalised, or L1-penalised in the authors' recipe.
 
     Args:
-        strength: The inverse of the L2 penalty, scikit-learn's C. If None, it is chosen by cross-validation.
+        strength: The inverse of the L2 penalty. If None, it is chosen by cross-validation.
     """
 
     strength: float | None = None
@@ -59,7 +59,7 @@ class Logistic(Classifier):
         if splits:
             model = LogisticRegressionCV(l1_ratios=[1], cv=splits, scoring="accuracy", **solver)
         else:
-            model = LogisticRegression(l1_ratio=1, C=DEFAULT_INVERSE_PENALTY, **solver)
+            model = LogisticRegression(l1_ratio=1, alpha=1 / DEFAULT_INVERSE_PENALTY, **solver)
         with warnings.catch_warnings(action="ignore"):
             parts = OneVsRestClassifier(model).fit(features.merged(), labels).estimators_
         self.weights_ = np.concatenate([part.coef_ for part in parts]).T.astype(np.float32)
@@ -75,7 +75,7 @@ def _problem(features: Stacked, labels: np.ndarray) -> LinearProblem:
 
 
 def _cross_validate(problem: LinearProblem, folds: np.ndarray) -> float:
-    """Weakens the penalty until the held-out loss stops falling. Leaves `problem` with a warm start for that C."""
+    """Weakens the penalty until the held-out loss stops falling. Leaves `problem` with a warm start there."""
     numbers, sizes = np.unique(folds, return_counts=True)
     if len(numbers) < 2:
         return DEFAULT_INVERSE_PENALTY

@@ -17,9 +17,9 @@ CLASSIFIERS = {
 }
 
 
-def classifier_class(name: str) -> "type[Classifier]":
+def classifier_class(name: str) -> type[Classifier]:
     return resolve_name(f"pipeline.classifiers.{CLASSIFIERS[name]}")
 
 
-def make_classifier(name: str, **settings: Any) -> "Classifier":
+def make_classifier(name: str, **settings: Any) -> Classifier:
     return classifier_class(name)(**settings)

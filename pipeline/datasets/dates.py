@@ -56,7 +56,7 @@ def _readings(value: str) -> tuple[datetime | None, datetime | None]:
             )
         else:
             moment = _from_words(value.translate(EAST_ASIAN).replace("- ", "-"), False)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         moment = None
     return moment, moment
 
@@ -87,8 +87,10 @@ def _with_full_years(origins: Mapping[str, str]) -> dict[str, str]:
     if not parts:
         return full
     firsts, middles, lasts = zip(*parts, strict=True)
-    year_first = all(map(_is_date, firsts, middles, lasts))
-    year_last = all(map(_is_date, lasts, middles, firsts)) or all(map(_is_date, lasts, firsts, middles))
+    year_first = all(map(_is_date, firsts, middles, lasts, strict=True))
+    year_last = all(map(_is_date, lasts, middles, firsts, strict=True)) or all(
+        map(_is_date, lasts, firsts, middles, strict=True)
+    )
     if year_first and year_last:
         year_first, year_last = _are_days(lasts, firsts), _are_days(firsts, lasts)
         if not (year_first or year_last):

@@ -95,6 +95,6 @@ def _is_image(path: Path) -> bool:
         return True
     try:
         Image.open(path, formats=FORMATS).close()
-    except (OSError, Image.DecompressionBombError):
+    except OSError, Image.DecompressionBombError:
         return False
     return True

@@ -33,7 +33,7 @@ class ImageFacts:
     problems: dict[Path, str]
 
     @classmethod
-    def of(cls, paths: set[Path]) -> "ImageFacts":
+    def of(cls, paths: set[Path]) -> ImageFacts:
         facts = cls({}, {}, {}, {})
         with progress("Checking images", len(paths), "image") as bar:
             for path in sorted(paths):

@@ -36,7 +36,7 @@ class Links:
     second: np.ndarray
     cosine: np.ndarray
 
-    def __getitem__(self, kept: np.ndarray) -> "Links":
+    def __getitem__(self, kept: np.ndarray) -> Links:
         return Links(self.first[kept], self.second[kept], self.cosine[kept])
 
 

@@ -55,7 +55,7 @@ class _Pieces(NamedTuple):
     signals: np.ndarray  # 0 for a run, 1 for an opening and 2 for an ending
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> "_Pieces":
+    def of(cls, texts: Sequence[str]) -> _Pieces:
         starts = [text[:READ_BYTES].encode(errors="replace")[:READ_BYTES] for text in texts]
         ends = [text[-ENDING_BYTES:].encode(errors="replace")[-ENDING_BYTES:] for text in texts]
         padded = [EDGE * (RUN_BYTES - 1) + start + EDGE for start in starts]
@@ -89,7 +89,7 @@ class Familiarity:
     def of(cls, texts: Sequence[str], groups: np.ndarray) -> Self:
         """`groups` numbers each text's story."""
         sample = np.sort(np.random.default_rng(0).permutation(len(texts))[:MOST_TEXTS])
-        pieces = _Pieces.of([texts[item] for item in sample])
+        pieces = _Pieces.of([texts[item] for item in sample.tolist()])
         size = min(4 * len(pieces.hashes), MOST_BUCKETS)
         buckets = (pieces.hashes % np.uint64(size)).astype(np.int64)
         pairs = np.sort(groups[sample].astype(np.int64)[pieces.texts] * size + buckets)

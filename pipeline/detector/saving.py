@@ -79,7 +79,7 @@ def _require_format(folder: Path) -> None:
         raise UserError(f"{folder} is not a detector: it has no {INDEX}. {advice}")
     try:
         found = int(read_json(folder / INDEX)["format"])
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise UserError(f"{folder / INDEX} is damaged. Copy the detector again.") from None
     if found > FORMAT:
         raise UserError(f"{folder} has format {found}, and this Veriview reads up to {FORMAT}. Upgrade Veriview.")

@@ -36,7 +36,7 @@ class Top(Backbone):
         is_cut = below.layer if isinstance(below, TextBackbone) else below.layers_above
         return cls(below.model, below.revision, below=below) if is_cut else None
 
-    def module(self) -> "nn.Module":
+    def module(self) -> nn.Module:
         """A new copy with the pretrained weights."""
         from pipeline.tuning.upper_layers import UpperLayers
 
@@ -61,5 +61,5 @@ class Top(Backbone):
 
 
 @lru_cache(maxsize=2)
-def _frozen(top: Top, device: str) -> "nn.Module":
+def _frozen(top: Top, device: str) -> nn.Module:
     return top.module().to(device)

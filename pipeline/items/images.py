@@ -63,9 +63,9 @@ def open_image(source: ImageSource, size: int = SIZE) -> Image.Image:
             if image.has_transparency_data:
                 image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
             return image.convert("RGB").resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3)
-    except (Image.DecompressionBombWarning, Image.DecompressionBombError):
+    except Image.DecompressionBombWarning, Image.DecompressionBombError:
         raise UserError(f"over {MOST_PIXELS:,} pixels") from None
-    except (OSError, ValueError, SyntaxError):
+    except OSError, ValueError, SyntaxError:
         if (source if isinstance(source, bytes) else _start(source)).startswith(HEIC_MARKS, 4):
             raise UserError("a HEIC photo, which is not read: save it as JPEG") from None
         raise UserError("not a readable image") from None
@@ -75,7 +75,7 @@ def suffix_for(data: bytes) -> str:
     try:
         with Image.open(io.BytesIO(data), formats=FORMATS) as file:
             return f".{file.format}".lower().replace("mpo", "jpeg")
-    except (OSError, ValueError, Image.DecompressionBombError):
+    except OSError, ValueError, Image.DecompressionBombError:
         return ".jpeg"  # `open_image` says what is wrong with it
 
 
@@ -92,7 +92,7 @@ def _upright(file: Image.Image) -> Image.Image:
     file.load()
     try:
         turn = UPRIGHT.get(file.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, ValueError, TypeError, struct.error):
+    except SyntaxError, ValueError, TypeError, struct.error:
         turn = None
     return file.copy() if turn is None else file.transpose(turn)
 

@@ -37,7 +37,7 @@ class Items:
     def has_image(self) -> np.ndarray:
         return np.array([len(images) > 0 for images in self.images], dtype=bool)
 
-    def take(self, rows: Iterable[int]) -> "Items":
+    def take(self, rows: Iterable[int]) -> Items:
         rows = list(rows)
         columns = {name: [cells[row] for row in rows] for name, cells in self.columns.items()}
         return Items([self.texts[row] for row in rows], [self.images[row] for row in rows], columns)

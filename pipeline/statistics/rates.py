@@ -52,6 +52,6 @@ class Rate:
         """The rate and its interval for a table's row, or nothing where there are no items."""
         return dict(zip(with_intervals(name), [self.share, *self.interval()], strict=True)) if self.items else {}
 
-    def p_value_against(self, other: "Rate") -> float:
+    def p_value_against(self, other: Rate) -> float:
         """That the two rates are the same: Fisher's exact test, on the effective counts."""
         return float(fisher_exact(np.rint([self._effective_counts(), other._effective_counts()])).pvalue)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +50,10 @@ def source_file(module: str) -> Path:
 
 @cache
 def library_version(name: str) -> str:
-    return version(LIBRARIES[name])
+    try:
+        return version(LIBRARIES[name])
+    except PackageNotFoundError:
+        return "absent"
 
 
 class _Essence(ast.NodeTransformer):

@@ -6,17 +6,15 @@ import inspect
 from collections.abc import Iterator
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from pipeline.store.code import LIBRARIES, ROOT, library_version, used_code
 
-T = TypeVar("T")
 
-
-class Shared(Generic[T]):
+class Shared[T]:
     """A large input of many units. It is hashed once, and travels to a worker once."""
 
     def __init__(self, value: T) -> None:

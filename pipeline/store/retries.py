@@ -2,16 +2,14 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
-T = TypeVar("T")
 # Seconds to wait before each further try.
 PAUSES = (0.5, 2)
 # The time-out and the rate limit. No other refusal of a request changes with waiting.
 PASSING_REFUSALS = (408, 429)
 
 
-def retried(download: Callable[[], T]) -> T:
+def retried[T](download: Callable[[], T]) -> T:
     for pause in PAUSES:
         try:
             return download()

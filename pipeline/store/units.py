@@ -77,7 +77,7 @@ class UnitCache:
         """The unit's result, or None if it is absent or damaged."""
         try:
             return load_state(self.path(unit))
-        except (FileNotFoundError, DamagedError):
+        except FileNotFoundError, DamagedError:
             return None
 
     def put(self, unit: Unit, result: Any) -> None:

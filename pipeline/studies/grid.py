@@ -65,7 +65,7 @@ def _save_chosen(study: Study, name: str, results: Results) -> None:
         np.save(results.folders[0] / f"latents-{latent}.npy", values)
 
 
-def _representation(study: Study, name: str, latent: int, seed: int, result: "Trained | Failure") -> Representation:
+def _representation(study: Study, name: str, latent: int, seed: int, result: Trained | Failure) -> Representation:
     """With what its training changed."""
     changed: dict[str, float | None] = dict.fromkeys(("epochs", "objective_gain", "pca_overlap"))
     if not isinstance(result, Failure):

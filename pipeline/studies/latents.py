@@ -22,13 +22,13 @@ def find_axes(study: Study, names: list[str], sizes: list[tuple[int, int]]) -> l
     return list(study.executor.run(units, "Principal axes"))
 
 
-def new_model(study: Study, name: str, latent: int, seed: int) -> "Autoencoder":
+def new_model(study: Study, name: str, latent: int, seed: int) -> Autoencoder:
     return make_autoencoder(name, latent=latent, seed=seed, **study.params.training.model_dump())
 
 
 def training_unit(
     study: Study,
-    model: "Autoencoder",
+    model: Autoencoder,
     names: list[str],
     axes: Axes | None = None,
     keep: bool = False,
@@ -41,7 +41,7 @@ def training_unit(
     return Unit(fit_autoencoder, {"model": model, **inputs, "hardware": study.executor.hardware, "keep": keep})
 
 
-def representation(name: str, seed: int, settings: dict[str, Any], result: "Trained | Failure") -> Representation:
+def representation(name: str, seed: int, settings: dict[str, Any], result: Trained | Failure) -> Representation:
     if isinstance(result, Failure):
         return Representation(name, seed, settings, result)
     features = Shared({split: Stacked([latent]) for split, latent in result["latents"].items()})

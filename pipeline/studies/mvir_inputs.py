@@ -31,7 +31,7 @@ def frozen_inputs(study: Study) -> tuple[Ragged, RegionSet]:
     return finished(tokens, text_top), replace(images, regions=finished(images.regions, image_top))
 
 
-def load_posts(study: Study, tuned: bool) -> "Posts":
+def load_posts(study: Study, tuned: bool) -> Posts:
     from pipeline.mvir.posts import Posts
 
     if not tuned:

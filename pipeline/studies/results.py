@@ -56,7 +56,7 @@ def score_table(dataset: Dataset, outcomes: Sequence[Outcome]) -> pl.DataFrame:
     return pl.DataFrame(rows, infer_schema_length=None, schema_overrides=types)
 
 
-def save_results(dataset: Dataset, stage: str, outcomes: Sequence[Outcome]) -> "Results":
+def save_results(dataset: Dataset, stage: str, outcomes: Sequence[Outcome]) -> Results:
     folder = fresh_folder(results_folder(dataset.name, stage))
     score_table(dataset, outcomes).write_parquet(folder / "scores.parquet")
     test = dataset.items[dataset.rows["test"]]

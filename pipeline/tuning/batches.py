@@ -26,7 +26,7 @@ class TokenRows:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, rows: np.ndarray) -> "TokenRows":
+    def __getitem__(self, rows: np.ndarray) -> TokenRows:
         return TokenRows(self.tokens, self.rows[rows], self.blanked)
 
     @property

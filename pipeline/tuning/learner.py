@@ -37,14 +37,14 @@ class TunedLayers(Fitted):
     def _hardware(self) -> Hardware:
         return self.hardware or detect(self.device, "float32")
 
-    def _pretrained(self) -> "TunedNetwork":
+    def _pretrained(self) -> TunedNetwork:
         from pipeline.tuning.network import TunedNetwork
 
         assert self.backbone is not None
         return TunedNetwork(self.backbone, self.layers, self.classes).to(self._hardware.device)
 
     @cached_property
-    def _network(self) -> "TunedNetwork":
+    def _network(self) -> TunedNetwork:
         import torch
 
         network = self._pretrained()

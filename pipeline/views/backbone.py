@@ -38,7 +38,7 @@ class Backbone:
         raise NotImplementedError
 
     @property
-    def outputs(self) -> Sequence["Backbone"]:
+    def outputs(self) -> Sequence[Backbone]:
         """This one, and then any others of the same network whose output its pass gives at no cost."""
         return [self]
 

@@ -1,7 +1,7 @@
 """Runs a network over its inputs, a batch at a time. A batch is a sequence of the inputs' positions."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,10 +13,8 @@ if TYPE_CHECKING:
 BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768}
 LARGEST_FLOAT16 = 6e4
 
-Output = TypeVar("Output")
 
-
-def halving(run: Callable[[Sequence[int]], list[Output]], batch: Sequence[int]) -> list[Output]:
+def halving[Output](run: Callable[[Sequence[int]], list[Output]], batch: Sequence[int]) -> list[Output]:
     """Runs a batch, in halves if the GPU runs out of memory."""
     import torch
 
@@ -29,7 +27,7 @@ def halving(run: Callable[[Sequence[int]], list[Output]], batch: Sequence[int]) 
     return halving(run, batch[: len(batch) // 2]) + halving(run, batch[len(batch) // 2 :])
 
 
-def in_batches(run: Callable[[Sequence[int]], list[Output]], items: Sequence[int], size: int) -> list[Output]:
+def in_batches[Output](run: Callable[[Sequence[int]], list[Output]], items: Sequence[int], size: int) -> list[Output]:
     return [output for start in range(0, len(items), size) for output in halving(run, items[start : start + size])]
 
 
@@ -44,7 +42,9 @@ def _equal_batches(lengths: np.ndarray, budget: int) -> Iterator[list[int]]:
         yield from (batch.tolist() for batch in within(budget, np.flatnonzero(lengths == length), lengths))
 
 
-def by_length(run: Callable[[Sequence[int]], list[Output]], lengths: np.ndarray, device_kind: str) -> list[Output]:
+def by_length[Output](
+    run: Callable[[Sequence[int]], list[Output]], lengths: np.ndarray, device_kind: str
+) -> list[Output]:
     """Each input's output. A batch holds inputs of one length, so that none's padding depends on its neighbours."""
     outputs: dict[int, Output] = {}
     for batch in _equal_batches(lengths, BATCH_TOKENS[device_kind]):
@@ -52,6 +52,6 @@ def by_length(run: Callable[[Sequence[int]], list[Output]], lengths: np.ndarray,
     return [outputs[item] for item in range(len(lengths))]
 
 
-def in_float16(rows: "Tensor") -> list[np.ndarray]:
+def in_float16(rows: Tensor) -> list[np.ndarray]:
     """A batch's output as the store keeps it."""
     return list(rows.float().clamp(-LARGEST_FLOAT16, LARGEST_FLOAT16).half().cpu().numpy())

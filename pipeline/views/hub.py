@@ -59,7 +59,7 @@ def from_files(loader: Any, model: str, revision: str, **options: Any) -> Any:
 
 
 @lru_cache(maxsize=4)
-def load_tokeniser(model: str, revision: str) -> "PreTrainedTokenizerBase":
+def load_tokeniser(model: str, revision: str) -> PreTrainedTokenizerBase:
     from transformers import AutoTokenizer
 
     tokeniser = from_files(AutoTokenizer, model, revision)
@@ -72,7 +72,7 @@ def load_tokeniser(model: str, revision: str) -> "PreTrainedTokenizerBase":
 
 
 @lru_cache(maxsize=4)
-def load_network(model: str, revision: str, hardware: Hardware) -> "PreTrainedModel":
+def load_network(model: str, revision: str, hardware: Hardware) -> PreTrainedModel:
     import torch
     from transformers import AutoConfig, AutoModel
 

@@ -36,11 +36,11 @@ class ImageBackbone(Backbone):
     shard_cost: ClassVar[int] = 128
 
     @classmethod
-    def named(cls, model: str) -> "ImageBackbone":
+    def named(cls, model: str) -> ImageBackbone:
         model = SHORT_NAMES.get(model, model)
         return cls(model, VGG_WEIGHTS if model == VGG else revision_of(model))
 
-    def upper_layers(self) -> "nn.Module":
+    def upper_layers(self) -> nn.Module:
         from pipeline.views.image_layers import UpperConvolutions, split
 
         network = _load(self._packed or self.model, self.revision, Hardware())[0]

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 HEADROOM = 0.05
 
 
-def storage_type(model: str, config: "PretrainedConfig", hardware: Hardware) -> "torch.dtype":
+def storage_type(model: str, config: PretrainedConfig, hardware: Hardware) -> torch.dtype:
     """How to hold the weights: at the hardware's precision if they fit, or else in the 16 bits that they came in."""
     import torch
     from transformers import AutoModel
@@ -39,7 +39,7 @@ def too_large(model: str, hardware: Hardware, detail: str) -> UserError:
     )
 
 
-def compute_in_float32(network: "torch.nn.Module") -> None:
+def compute_in_float32(network: torch.nn.Module) -> None:
     """Leaves the matrices of a 16-bit network as they are, and widens each one only while it is used."""
     import torch
 

@@ -34,7 +34,7 @@ def splittable_depth(model: str, revision: str) -> int:
     return config.num_hidden_layers
 
 
-def replaced(network: "nn.Module", path: str, part: "nn.Module") -> "nn.Module":
+def replaced(network: nn.Module, path: str, part: nn.Module) -> nn.Module:
     """A network that shares every other part with this one, which is left as it is."""
     name, _, rest = path.partition(".")
     twin = copy(network)
@@ -42,7 +42,7 @@ def replaced(network: "nn.Module", path: str, part: "nn.Module") -> "nn.Module":
     return twin
 
 
-def with_layers(network: "PreTrainedModel", start: int, stop: int) -> "PreTrainedModel":
+def with_layers(network: PreTrainedModel, start: int, stop: int) -> PreTrainedModel:
     """The network with layers `start + 1` to `stop` alone, counting from 1."""
     path = LAYER_LISTS[network.config.model_type]
     kept = replaced(network, path, network.get_submodule(path)[start:stop])
@@ -50,7 +50,7 @@ def with_layers(network: "PreTrainedModel", start: int, stop: int) -> "PreTraine
     return kept
 
 
-def lower_layers(network: "PreTrainedModel", stop: int) -> "PreTrainedModel":
+def lower_layers(network: PreTrainedModel, stop: int) -> PreTrainedModel:
     """Its output is what the next layer would read, so a closing normalisation is left out."""
     from torch import nn
 

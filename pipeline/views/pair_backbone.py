@@ -48,7 +48,7 @@ class PairBackbone(Backbone):
         limit = network.config.text_config.max_position_embeddings
         return np.array([len(ids) > limit for ids in tokeniser(_captions(inputs, limit), verbose=False)["input_ids"]])
 
-    def _tensors(self, inputs: Sequence[Any], hardware: Hardware) -> "dict[str, Tensor]":
+    def _tensors(self, inputs: Sequence[Any], hardware: Hardware) -> dict[str, Tensor]:
         """The arguments of the network's text side or of its image side."""
         network, tokeniser, processor = self._load(hardware)
         if isinstance(inputs[0], str):

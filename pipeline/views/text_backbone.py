@@ -42,22 +42,22 @@ class TextBackbone(Backbone):
         return min(len(item.encode()), 4 * self.max_tokens) + 8
 
     @property
-    def tokeniser(self) -> "PreTrainedTokenizerBase":
+    def tokeniser(self) -> PreTrainedTokenizerBase:
         return load_tokeniser(self._packed or self.model, self.revision)
 
-    def network(self, hardware: Hardware) -> "PreTrainedModel":
+    def network(self, hardware: Hardware) -> PreTrainedModel:
         return load_network(self._packed or self.model, self.revision, hardware)
 
     def pack(self, folder: Path) -> None:
         self.tokeniser.save_pretrained(folder)
         self.network(Hardware()).save_pretrained(folder)
 
-    def tokens_at(self, layer: int | None) -> "TextBackbone":
+    def tokens_at(self, layer: int | None) -> TextBackbone:
         """The same network and reading of the text, giving tokens."""
         return replace(self, layer=layer, pooling=(), pooled_layers=1, pools_prompt=True, _token_layers=())
 
     @property
-    def outputs(self) -> list["TextBackbone"]:
+    def outputs(self) -> list[TextBackbone]:
         return [self, *map(self.tokens_at, self._token_layers)]
 
     def output_bytes(self, inputs: Sequence[str]) -> int:
@@ -71,7 +71,7 @@ class TextBackbone(Backbone):
         parts = (inputs[start : start + 1000] for start in range(0, len(inputs), 1000))
         return 2 * width * sum(len(ids) for part in parts for ids in self._ids(part, limit)[0])
 
-    def _limit(self, network: "PreTrainedModel") -> int:
+    def _limit(self, network: PreTrainedModel) -> int:
         """The most tokens that are read. XLNet has no limit, which it writes as -1."""
         positions = getattr(network.config, "max_position_embeddings", None) or -1
         table = getattr(getattr(network, "embeddings", None), "position_embeddings", None)
@@ -128,7 +128,7 @@ class TextBackbone(Backbone):
         rows = by_length(run, padded_lengths, hardware.kind)
         return [(Ragged.of(output), cut) for output in zip(*rows, strict=True)]
 
-    def _pools(self, states: Sequence["Tensor"], mask: "Tensor") -> list[np.ndarray]:
+    def _pools(self, states: Sequence[Tensor], mask: Tensor) -> list[np.ndarray]:
         import torch
         from sentence_transformers.sentence_transformer.modules import Pooling
 
@@ -159,5 +159,5 @@ def evenly_spaced(depth: int, count: int) -> list[int]:
     return sorted({-(-depth * step // count) for step in range(1, count + 1)})
 
 
-def _tokens(states: "Tensor", lengths: Sequence[int]) -> list[np.ndarray]:
+def _tokens(states: Tensor, lengths: Sequence[int]) -> list[np.ndarray]:
     return [rows[:length] for rows, length in zip(in_float16(states), lengths, strict=True)]

@@ -44,7 +44,7 @@ class TowerBackbone(PairBackbone):
     norm: ClassVar[str]
     side: ClassVar[int | None]
 
-    def upper_layers(self) -> "nn.Module":
+    def upper_layers(self) -> nn.Module:
         from pipeline.views.tower_layers import upper_layers
 
         return upper_layers(

@@ -27,6 +27,10 @@ class WordVectors(View):
     max_words: PositiveInt = 30_000
     seed: int = 0
 
+    @property
+    def needs_gensim(self) -> bool:
+        return bool(self.pretrained) or isinstance(self, Word2Vec | FastText)
+
     def learn(self, documents: list[list[str]], words: list[str]) -> np.ndarray:
         raise NotImplementedError
 

@@ -31,6 +31,6 @@ def read(reading: Reading) -> Iterator[Row]:
             row.text = join_text(str(article.get(key) or "") for key in ("title", "text"))
             article["checker"] = folder.parent.parent.name
             row.columns = {name: as_values([article.get(FIELDS[place])]) for name, place in wanted.items()}
-        except (FileNotFoundError, ValueError, AttributeError):
+        except FileNotFoundError, ValueError, AttributeError:
             row.problem = "the crawler saved no readable article"
         yield row

@@ -118,7 +118,7 @@ def as_images(values: list[Any], finder: ImageFinder) -> dict[str, Path | bytes 
         if isinstance(value, str) and (start := INLINE_IMAGE.match(value)):
             try:
                 value = base64.b64decode(value[start.end() :])
-            except (binascii.Error, ValueError):
+            except binascii.Error, ValueError:
                 value = value.encode(errors="replace")  # and so it is counted as unreadable
         if isinstance(value, bytes) and value:
             images[hashlib.sha256(value).hexdigest()[:32] + suffix_for(value)] = value

@@ -54,5 +54,5 @@ def _label_names(schema: Any) -> dict[str, list[str]]:
     try:
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
         return {column: list(map(str, feature["names"])) for column, feature in features.items() if "names" in feature}
-    except (TypeError, KeyError, ValueError, AttributeError):
+    except TypeError, KeyError, ValueError, AttributeError:
         return {}

@@ -60,7 +60,7 @@ def unpacked(value: Any) -> Any:
         for parse in (json.loads, ast.literal_eval):
             try:
                 return parse(value)
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
                 continue
     return value
 
@@ -88,7 +88,7 @@ class Field:
             values = [inner for value in values for inner in _inside(unpacked(value), key)]
         return values
 
-    def overlaps(self, other: "Field") -> bool:
+    def overlaps(self, other: Field) -> bool:
         """Whether one holds the other. Places in a list are not told apart."""
         ours, theirs = (
             [column_key(key) for key in field.keys if key != EVERY and not key.isdecimal()] for field in (self, other)

@@ -41,7 +41,7 @@ def grids(text: str, path: Path, wanted: Sequence[str]) -> list[Grid]:
 def _parsed(line: str) -> Any:
     try:
         return DECODER.decode(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 

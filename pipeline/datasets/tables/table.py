@@ -39,7 +39,7 @@ class _Reading:
     regularity: float
 
     @classmethod
-    def of(cls, grid: Grid, wanted: Sequence[str]) -> "_Reading":
+    def of(cls, grid: Grid, wanted: Sequence[str]) -> _Reading:
         if grid.columns is not None:
             return cls(grid, 0, grid.columns, _count_found(wanted, grid.columns), 1)
         rows = [(line, [cell_text(cell).strip() for cell in cells]) for line, cells in _sample(grid)]

@@ -41,7 +41,7 @@ def arrow_type(cells: Sequence[Any]) -> Any:
         kind = pa.array(cells).type
         # Arrow has types that Parquet lacks, such as an object with no fields.
         parquet.write_table(pa.schema({"column": kind}).empty_table(), pa.BufferOutputStream())
-    except (pa.ArrowException, OverflowError, UnicodeError):
+    except pa.ArrowException, OverflowError, UnicodeError:
         return pa.string()
     return kind
 

@@ -52,7 +52,7 @@ class Member(Protocol):
     averaged_folds: int | None = None
 
     @classmethod
-    def candidates(cls, materials: Materials) -> Mapping[str, "Member"]:
+    def candidates(cls, materials: Materials) -> Mapping[str, Member]:
         """Untrained members of this kind that are worth trying, by name, from the simplest to the costliest."""
 
     @property

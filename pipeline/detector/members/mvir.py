@@ -38,17 +38,17 @@ USUAL_ROWS = 256
 class PostRows:
     """Some rows of the posts, with what the probe reads of them. With no posts, MViR is blanked."""
 
-    posts: "Posts | None"
+    posts: Posts | None
     rows: np.ndarray
     pooled: Stacked | None
 
-    def __getitem__(self, rows: np.ndarray) -> "PostRows":
+    def __getitem__(self, rows: np.ndarray) -> PostRows:
         return PostRows(self.posts, self.rows[rows], None if self.pooled is None else self.pooled[rows])
 
 
 @dataclass(eq=False, repr=False)
 class MvirLearner(Fitted):
-    model: "MViR"
+    model: MViR
     probe: Classifier | None
     hardware: Hardware = field(default_factory=Hardware)
     # Its mean log-probabilities in training, which stand for it when it is blanked. Detectors of format 1 kept none.

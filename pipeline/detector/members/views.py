@@ -27,10 +27,10 @@ class ViewMember(Member):
     classifier_name: str
     learner: Classifier
     autoencoder_name: str | None = None
-    autoencoder: "Autoencoder | None" = None
+    autoencoder: Autoencoder | None = None
 
     @classmethod
-    def candidates(cls, materials: Materials) -> dict[str, "ViewMember"]:
+    def candidates(cls, materials: Materials) -> dict[str, ViewMember]:
         return _text_candidates(materials) | _image_candidates(materials)
 
     @property
