@@ -48,7 +48,7 @@ class PostRows:
 
 @dataclass(eq=False, repr=False)
 class MvirLearner(Fitted):
-    model: MViR
+    model: "MViR"  # noqa: UP037 - scikit-learn evaluates the annotations of a constructor
     probe: Classifier | None
     hardware: Hardware = field(default_factory=Hardware)
     # Its mean log-probabilities in training, which stand for it when it is blanked. Detectors of format 1 kept none.
