@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.preprocessing import OneHotEncoder
 from test_dataset_life import untracked  # noqa: F401
-from workspaces import FILLER, PLAIN, posts, write_csv
+from workspaces import FILLER, PLAIN, posts, veriview, write_csv
 
 from pipeline import Detector
 from pipeline.store.state import load_state, save_state
@@ -106,4 +106,42 @@ def test_a_word_where_a_number_belongs_is_noted(workspace, tmp_path):
     records = [{"text": rows[0][0], "shares": shares} for shares in ("1100", "1.1K", "", "lots")]
     scored = Detector.load("models/mine/label").predict(records)
     assert scored["probability"][0] == scored["probability"][1] > scored["probability"][2]
-    assert scored["note"].to_list() == [None, None, None, "column shares is not a number"]
+    gaps = [f"column shares {gap}: scored without the columns" for gap in ("is blank", "is not a number")]
+    assert scored["note"].to_list() == [None, None, *gaps]
+
+
+def test_only_a_gap_that_training_seldom_had_is_untaught():
+    trained = [{"job": [] if item % 2 else ["clerk"], "name": [f"n{item}"]} for item in range(60)]
+    records = [{"job": [], "name": ["new"]}, {"job": ["new"], "name": []}, {"job": ["Clerk"], "name": ["n3"]}]
+    assert Columns().fit(trained).untaught(records) == [[], ["job has a new value", "name is blank"], []]
+
+
+@pytest.mark.usefixtures("untracked")
+def test_without_the_column_that_it_leans_on_the_detector_answers_as_one_that_never_had_it(workspace, tmp_path):
+    """Fakes have six desks and real posts one, so a row of zeros would look fake."""
+    splits = ["train"] * 3 + ["valid", "test"]
+    rows = [
+        (text, label, FILLER[item % 6] if label == "fake" else "news", splits[item % 5])
+        for item, (text, label) in enumerate(posts(400))
+    ]
+    file = write_csv(tmp_path / "a.csv", rows, ("text", "label", "desk", "split"))
+    workspace.add("mine", file, "--split", "split", "--column", "desk")
+    workspace.add("plain", file, "--split", "split")
+    workspace.set(
+        PLAIN
+        | {"text_views": ["tfidf"], "grid.enabled": False, "single_views.enabled": False, "references.enabled": False}
+    )
+    for name in ("mine", "plain"):
+        workspace.train(name)
+    texts, labels = zip(*posts(100, seed=1, signal=1), strict=True)
+    detector, plain = (Detector.load(f"models/{name}/label") for name in ("mine", "plain"))
+    expected = plain.predict(list(texts))["probability"].to_list()
+    for desk in ("", "sport"):
+        scored = detector.predict({"text": texts, "desk": [desk] * 100})
+        assert scored["probability"].to_list() == pytest.approx(expected, abs=0.001)
+        assert (scored["prediction"] == pl.Series(labels)).mean() > 0.9
+    assert set(detector.predict({"text": texts, "desk": ["news"] * 100})["prediction"]) == {"real"}
+    assert "scored without the columns" in veriview("explain", "models/mine/label", texts[0])
+    assert detector.card["without_columns"]["accuracy"] == pytest.approx(
+        plain.card["scores"]["detector"]["accuracy"], abs=0.05
+    )

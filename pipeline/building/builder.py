@@ -9,6 +9,7 @@ from pipeline.building.candidates import Candidates, offered
 from pipeline.building.cascading import Answers, fit_cascade
 from pipeline.building.materials import FeatureStore, TargetMaterials
 from pipeline.building.stacking import choose_threshold, fit_stack, losses, simplest_stack
+from pipeline.config import COLUMNS_VIEW
 from pipeline.detector.cascade import Cascade
 from pipeline.detector.familiarity import Familiarity
 from pipeline.detector.features import BASELINE, needs_image, views_behind
@@ -38,6 +39,7 @@ class Built:
     detector: Detector  # the one to save
     judged: dict[str, Judged]  # `detector`, and `baseline` on the same rows
     without_cascade: Judged | None  # None if the detector has none
+    without_columns: np.ndarray | None  # the fallbacks' probabilities for the test split, if it has any
     folds: Folds
     out_of_fold: LogProbabilities  # each candidate's, for the rows of the folds
     candidates: list[dict[str, Any]]
@@ -70,9 +72,9 @@ class Builder:
 
     def _stacks(self, logs: LogProbabilities) -> dict[str, Stack]:
         labels, groups, has_image = self.folds.labels, self.folds.groups, self.dataset.has_image[self.folds.rows]
-        if (name := self.settings.model) != "auto":
+        if (name := self.settings.model) in logs:
             return {"text": fit_stack({name: logs[name]}, labels)}
-        text = {name: logs[name] for name, member in self.candidates.members.items() if not needs_image(member.inputs)}
+        text = {name: logs[name] for name in logs if not needs_image(self.candidates.members[name].inputs)}
         stacks = {"text": simplest_stack(text, labels, groups)}
         enough = has_image.sum() >= LEAST_WITH_IMAGE and len(set(labels[has_image])) == len(self.classes)
         if enough and len(logs) > len(text):
@@ -85,7 +87,7 @@ class Builder:
     def _cascades(self, stacks: dict[str, Stack], logs: LogProbabilities) -> dict[str, Cascade]:
         """One for each stack that needs a backbone, where it spares enough items the cost."""
         views, members = self.store.views, self.candidates.members
-        whole = Detector(self.classes, views, members, stacks)
+        whole = self._chosen(stacks)
         self._out_of_fold(whole, logs, *self.goals)
         cheap = [name for name in logs if not needs_backbone(members[name].inputs, views)]
         cascades = {}
@@ -107,15 +109,22 @@ class Builder:
     def _understood(self, detector: Detector, stack: Stack, rows: np.ndarray) -> np.ndarray:
         return any_understood(detector.views_of(stack), self.store.items.texts, self.store.features)[rows]
 
-    def _assembled(self, stacks: dict[str, Stack], cascades: dict[str, Cascade], folds: Folds) -> Detector:
-        every_stack = [*(cascade.cheap for cascade in cascades.values()), *stacks.values()]
-        used = dict.fromkeys(name for stack in every_stack for name in stack.weights)
+    def _fallbacks(self, chosen: Detector, logs: LogProbabilities) -> dict[str, Stack]:
+        """Where a column tells much, the members that read it learn little from the text, and lean to one class
+        when it is missing."""
+        plain = {name: logs[name] for name in logs if COLUMNS_VIEW not in chosen.members[name].inputs}
+        return {} if all(stack.weights.keys() <= plain.keys() for stack in chosen.every_stack) else self._stacks(plain)
+
+    def _chosen(self, stacks: dict[str, Stack]) -> Detector:
+        """It holds every candidate, untrained."""
+        views, members = self.store.views, self.candidates.members
+        return Detector(self.classes, views, members, stacks, ignores_style=self.settings.ignore_style)
+
+    def _assembled(self, chosen: Detector, folds: Folds) -> Detector:
+        used = dict.fromkeys(name for stack in chosen.every_stack for name in stack.weights)
         fitted = {name: self.candidates.fitted(name, folds) for name in used}
         read = views_behind(name for member in fitted.values() for name in member.inputs)
-        views = {name: self.store.views[name] for name in read}
-        return Detector(
-            self.classes, views, fitted, stacks, cascades=cascades, ignores_style=self.settings.ignore_style
-        )
+        return replace(chosen, views={name: self.store.views[name] for name in read}, members=fitted)
 
     def _consulted(self, detector: Detector, rows: np.ndarray, logs: LogProbabilities) -> np.ndarray:
         """The probabilities of these rows of the item table, by the paths that they would take in `predict`. `logs`
@@ -127,7 +136,8 @@ class Builder:
         def understood(stack: Stack, positions: np.ndarray) -> np.ndarray:
             return self._understood(detector, stack, rows[positions])
 
-        return detector.consult(self.dataset.has_image[rows], ask, understood)[0]
+        untaught = detector.untaught(self.store.items.take(rows))
+        return detector.consult(self.dataset.has_image[rows], untaught, ask, understood)[0]
 
     def _out_of_fold(
         self, detector: Detector, logs: LogProbabilities, min_recall: float | None, min_precision: float | None
@@ -154,6 +164,7 @@ class Builder:
     def _table(self, detector: Detector, logs: LogProbabilities) -> list[dict[str, Any]]:
         labels = self.folds.labels
         stacks = detector.stacks | {f"{route}, cheap": cascade.cheap for route, cascade in detector.cascades.items()}
+        stacks |= {f"{route}, without columns": stack for route, stack in detector.fallbacks.items()}
         return [
             {
                 "name": name,
@@ -169,17 +180,22 @@ class Builder:
         self.candidates.tune(self.folds)
         logs = self.candidates.out_of_fold(self.folds)
         stacks, plain = self._stacks(logs), {"text": fit_stack({BASELINE: logs[BASELINE]}, self.folds.labels)}
-        cascades = self._cascades(stacks, logs) if self.settings.cascade and self.settings.model == "auto" else {}
-        detector, baseline = self._assembled(stacks, cascades, self.folds), self._assembled(plain, {}, self.folds)
+        chosen = self._chosen(stacks)
+        if self.settings.cascade and self.settings.model == "auto":
+            chosen.cascades = self._cascades(stacks, logs)
+        chosen.fallbacks = self._fallbacks(chosen, logs)
+        detector, baseline = (self._assembled(one, self.folds) for one in (chosen, self._chosen(plain)))
         on_test = self._test_answers(baseline) | self._test_answers(detector)
         judged = {
             "detector": self._judged("detector", detector, logs, on_test),
             BASELINE: self._judged(BASELINE, baseline, logs, on_test),
         }
-        without_cascade = self._judged("detector", replace(detector, cascades={}), logs, on_test) if cascades else None
+        whole, test = replace(detector, cascades={}), self.dataset.rows["test"]
+        without_cascade = self._judged("detector", whole, logs, on_test) if chosen.cascades else None
+        without_columns = self._consulted(detector.without_columns, test, on_test) if chosen.fallbacks else None
         learned = self.folds
         if self.settings.refit_on_all:
             learned = self._folds(np.arange(len(self.dataset.items)))
-            detector = replace(self._assembled(stacks, cascades, learned), threshold=detector.threshold)
+            detector = replace(self._assembled(chosen, learned), threshold=detector.threshold)
         detector.familiarity = Familiarity.of([self.store.items.texts[row] for row in learned.rows], learned.groups)
-        return Built(detector, judged, without_cascade, self.folds, logs, self._table(detector, logs))
+        return Built(detector, judged, without_cascade, without_columns, self.folds, logs, self._table(detector, logs))

@@ -22,9 +22,10 @@ NAMES = {"macro_f1": "Macro-F1"}
 SHOWN_VALUES = 8
 
 
-def measure(dataset: Dataset, outcome: Outcome, probabilities: np.ndarray) -> dict[str, float]:
-    truth, classes = dataset.labels(outcome.target, "test"), dataset.targets[outcome.target]
-    every = all_scores(truth, outcome.predicted["test"], classes)
+def measure(dataset: Dataset, target: str, predicted: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
+    """Both are for the test split."""
+    truth, classes = dataset.labels(target, "test"), dataset.targets[target]
+    every = all_scores(truth, predicted, classes)
     scores = {name: every[name] for name in METRICS}
     if FAKE in classes and (is_fake := truth == classes.index(FAKE)).any():
         scores["fake_recall"], scores["fake_precision"] = every["recall_fake"], every["precision_fake"]
@@ -42,7 +43,9 @@ def card_facts(dataset: Dataset, outcomes: list[Outcome], probabilities: dict[st
         "synthetic": dataset.facts["synthetic"],
         "language": dataset.source.language,
         "items": {split: len(rows) for split, rows in dataset.rows.items()},
-        "scores": {one.cell: measure(dataset, one, probabilities[one.cell]) for one in outcomes},
+        "scores": {
+            one.cell: measure(dataset, target, one.predicted["test"], probabilities[one.cell]) for one in outcomes
+        },
         "intervals": ScoredItems.of(dataset, target).intervals(detector),
         "verdict": detector_verdict(dataset, target, detector, baseline, METRICS),
         "findings": dataset.facts["unquoted_findings"],

@@ -95,7 +95,10 @@ def _complete(study: Study, target: str, built: Built) -> None:
     on_test = {cell: judged.probabilities[dataset.rows["test"]] for cell, judged in built.judged.items()}
     detector.card = card_facts(dataset, outcomes, on_test) | {"refit_on_all": refit_on_all}
     if whole := built.without_cascade:
-        detector.card["without_cascade"] = measure(dataset, whole.outcome, whole.probabilities[dataset.rows["test"]])
+        predicted, probabilities = whole.outcome.predicted["test"], whole.probabilities[dataset.rows["test"]]
+        detector.card["without_cascade"] = measure(dataset, target, predicted, probabilities)
+    if (plain := built.without_columns) is not None:
+        detector.card["without_columns"] = measure(dataset, target, detector.decide(plain), plain)
     learned = (dataset.items["split"] != "test").to_numpy() | refit_on_all
     detector.memory = Memory.of(dataset.items["id"].to_list(), dataset.contents, dataset.labels(target), learned)
 

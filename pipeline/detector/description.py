@@ -12,7 +12,7 @@ CONSTANT = "The detector found no pattern, and gives every item the same probabi
 
 def describe(detector: Detector) -> list[str]:
     lines = [line for route in detector.stacks for line in _route(detector, route)]
-    if detector.backbones and not detector.cascades:
+    if not (detector.cascades or all(map(detector.is_cheap, detector.stacks.values()))):
         lines.append("It has no cascade: no item is spared a backbone that could read it")
     if whole := detector.card.get("without_cascade"):
         lines.append(_cost_of_cascade(detector.card["scores"]["detector"], whole))
@@ -21,6 +21,8 @@ def describe(detector: Detector) -> list[str]:
     lines += sorted({f"Backbone {view.model_}, revision {view.revision_}" for view in detector.backbones})
     if detector.columns:
         lines.append(f"It reads these columns too, and takes an absent one as blank: {', '.join(detector.columns)}")
+    if detector.fallbacks:
+        lines += _fallbacks(detector)
     if detector.threshold:
         lines.append(threshold_sentence(detector.threshold))
     if detector.ignores_style:
@@ -43,8 +45,17 @@ def _cost_of_cascade(scores: dict[str, float], whole: dict[str, float]) -> str:
     return f"With detector.cascade off, it would be slower, and on the test split have {', and '.join(pairs)}"
 
 
-def _route(detector: Detector, route: str) -> list[str]:
-    where = [ROUTES[route]] if "image" in detector.stacks else []
+def _fallbacks(detector: Detector) -> list[str]:
+    plain, score = detector.without_columns, detector.card["without_columns"]["macro_f1"]
+    return [
+        "An item with a blank or a new value, in a column where training had few, is scored without the columns. "
+        f"Scored that way, the test split has a macro-F1 of {score:.3f}",
+        *(line for route in plain.stacks for line in _route(plain, route, "without the columns")),
+    ]
+
+
+def _route(detector: Detector, route: str, *conditions: str) -> list[str]:
+    where = [*conditions, ROUTES[route]] if "image" in detector.stacks else [*conditions]
     if not (cascade := detector.cascades.get(route)):
         return _weights(detector, detector.stacks[route], where)
     summary = (

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import logsumexp
 
+from pipeline.config import COLUMNS_VIEW
 from pipeline.detector.features import AGREEMENT, MATCH, PAIRED_IMAGE, POOLED_IMAGE, REGIONS, TOKENS
 from pipeline.detector.model import Detector
 from pipeline.items.items import Items
@@ -58,7 +59,7 @@ def explain(detector: Detector, item: Items) -> Explanation:
         if name != TOKENS and not (name in detector.views and detector.views[name].column == "columns"):
             change = odds(logs) - odds(detector.log_probabilities(stack, features, first, without=name))
             effects[SHOWN_AS.get(name, name)] += float(change[0])
-    for name in (name for name, (cell,) in item.columns.items() if cell):
+    for name in (name for name, (cell,) in item.columns.items() if cell and COLUMNS_VIEW in features):
         blanked = detector.features(stack, replace(item, columns={**item.columns, name: [[]]}))
         effects[f"column {name}"] = float((odds(logs) - odds(detector.log_probabilities(stack, blanked, first)))[0])
     total = sum(map(abs, effects.values())) or 1

@@ -1,7 +1,7 @@
 """A detector: fitted views, the members that read them, and how their answers are pooled."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -38,13 +38,15 @@ class Assessment:
     read_image: np.ndarray
     cut_by: list[list[str]]  # the views that read only the start of the item
     unfamiliar: np.ndarray | None
+    untaught: list[list[str]]  # the cells for which the item was scored without the columns
 
 
 @dataclass
 class Detector:
     """`stacks` has `text`, and `image` for items that have one if images were found to help.
 
-    Either may have a cascade before it, under the same name.
+    Either may have a cascade before it, under the same name. A detector that reads columns has `fallbacks` too: stacks
+    that read none, for items whose cells would be a guess to it.
     """
 
     classes: list[str]
@@ -58,6 +60,7 @@ class Detector:
     familiarity: Familiarity | None = None  # nor this
     cascades: dict[str, Cascade] = field(default_factory=dict)
     ignores_style: bool = False
+    fallbacks: dict[str, Stack] = field(default_factory=dict)
     # Set while only the cheap members are loaded. It loads and checks the others.
     load_costly: Callable[[], None] | None = None
 
@@ -72,6 +75,10 @@ class Detector:
     @property
     def backbones(self) -> list[Pretrained]:
         return [view for view in self.views.values() if isinstance(view, Pretrained)]
+
+    @property
+    def every_stack(self) -> list[Stack]:
+        return [*(cascade.cheap for cascade in self.cascades.values()), *self.stacks.values(), *self.fallbacks.values()]
 
     @property
     def is_constant(self) -> bool:
@@ -109,18 +116,24 @@ class Detector:
         texts = list(map(without_dateline, items.texts)) if self.reading.get("without_dateline") else items.texts
         return Items(texts, items.images, {name: items.columns.get(name, [[]] * len(items)) for name in self.columns})
 
-    def not_numbers(self, items: Items) -> list[list[str]]:
-        """For each item, the columns in which a number was expected and none could be read."""
-        view = next((view for view in self.views.values() if isinstance(view, Columns)), None)
-        return view.not_numbers(view.read(items)) if view else [[] for _ in items.texts]
+    @property
+    def without_columns(self) -> Detector:
+        return replace(self, stacks=self.fallbacks, fallbacks={}, cascades={})
+
+    def untaught(self, items: Items) -> list[list[str]]:
+        """For each item, the cells that send it to the fallbacks."""
+        if not self.fallbacks:
+            return [[] for _ in items.texts]
+        (view,) = (view for view in self.views.values() if isinstance(view, Columns))
+        return view.untaught(view.read(items))
 
     def as_read(self, items: Items) -> Items:
         return without_style(items) if self.ignores_style else items
 
-    def routes(self, has_image: np.ndarray) -> list[tuple[str, np.ndarray]]:
+    def routes(self, has_image: np.ndarray, among: np.ndarray | bool = True) -> list[tuple[str, np.ndarray]]:
         """The name of each stack that has items to score, with their positions."""
         to_image = has_image & ("image" in self.stacks)
-        routes = (("text", np.flatnonzero(~to_image)), ("image", np.flatnonzero(to_image)))
+        routes = (("text", np.flatnonzero(~to_image & among)), ("image", np.flatnonzero(to_image & among)))
         return [(name, rows) for name, rows in routes if len(rows)]
 
     def features(self, stack: Stack, items: Items) -> Features:
@@ -149,11 +162,16 @@ class Detector:
     ) -> np.ndarray:
         return stack.log_probabilities(self.answers(stack.weights, features, rows, without))
 
-    def consult(self, has_image: np.ndarray, ask: Question, understood: Question) -> tuple[np.ndarray, np.ndarray]:
+    def consult(
+        self, has_image: np.ndarray, untaught: Sequence[Sequence[str]], ask: Question, understood: Question
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Each item's probabilities, and whether the cheap members settled it. `ask` gives log-probabilities, and
         `understood` whether a stack that has just been asked made anything of each text."""
         probabilities, settled = np.empty((len(has_image), len(self.classes))), np.zeros(len(has_image), dtype=bool)
-        for route, rows in self.routes(has_image):
+        falls_back = np.array(list(map(bool, untaught)), dtype=bool)
+        for route, rows in self.without_columns.routes(has_image, falls_back):
+            probabilities[rows] = np.exp(ask(self.fallbacks[route], rows))
+        for route, rows in self.routes(has_image, ~falls_back):
             if cascade := self.cascades.get(route):
                 probabilities[rows] = np.exp(ask(cascade.cheap, rows))
                 settled[rows] = understood(cascade.cheap, rows) & ~cascade.is_unsure(probabilities[rows])
@@ -176,14 +194,16 @@ class Detector:
                 cut_by[row] = [name for name in views if cut[name][position]]
             return self.log_probabilities(stack, features, np.arange(len(rows)))
 
-        probabilities, settled = self.consult(has_image, ask, lambda _, rows: read_text[rows])
+        untaught = self.untaught(items)
+        probabilities, settled = self.consult(has_image, untaught, ask, lambda _, rows: read_text[rows])
         unfamiliar = self.familiarity.is_unfamiliar(items.texts) if self.familiarity else None
-        return Assessment(probabilities, settled, read_text, read_image, cut_by, unfamiliar)
+        return Assessment(probabilities, settled, read_text, read_image, cut_by, unfamiliar, untaught)
 
     def answering_stack(self, item: Items, settled: bool) -> Stack:
         """The one that gave this item's probabilities."""
-        ((route, _),) = self.routes(item.has_image)
-        return self.cascades[route].cheap if settled else self.stacks[route]
+        answering = self.without_columns if self.untaught(item)[0] else self
+        ((route, _),) = answering.routes(item.has_image)
+        return self.cascades[route].cheap if settled else answering.stacks[route]
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """Class numbers."""

@@ -23,7 +23,7 @@ from pipeline.views.runners import DirectRunner
 from pipeline.views.words import FIRST_RULES
 
 # Raise it with any change to what a state holds, and give MIGRATIONS a step from the one before.
-FORMAT = 2
+FORMAT = 3
 INDEX, STATE, CARD, PACKED = "detector.json", "state.safetensors", "MODEL_CARD.md", "backbones"
 
 
@@ -36,7 +36,7 @@ def _from_format_1(state: State) -> State:
 
 
 # From each earlier format to the next.
-MIGRATIONS = {1: _from_format_1}
+MIGRATIONS = {1: _from_format_1, 2: lambda state: state | {"fallbacks": {}}}
 
 
 def _packed(folder: Path, view: Pretrained) -> Path:
@@ -50,6 +50,7 @@ def save_detector(detector: Detector, folder: Path, card: str, runner: Runner, p
         "views": {name: view_state(view) for name, view in detector.views.items()},
         "members": {name: member_state(member) for name, member in detector.members.items()},
         "stacks": {name: vars(stack) for name, stack in detector.stacks.items()},
+        "fallbacks": {name: vars(stack) for name, stack in detector.fallbacks.items()},
         "threshold": detector.threshold,
         "reading": detector.reading,
         "card": detector.card,
@@ -113,6 +114,7 @@ def load_detector(folder: Path, device: str = "auto", *, lazily: bool = False) -
         state["familiarity"] and Familiarity(**state["familiarity"]),
         {name: Cascade.from_state(cascade) for name, cascade in state["cascades"].items()},
         state["ignores_style"],
+        {name: Stack(**stack) for name, stack in state["fallbacks"].items()},
     )
     for view in detector.backbones:
         if _packed(folder, view).is_dir():
@@ -129,10 +131,11 @@ def load_detector(folder: Path, device: str = "auto", *, lazily: bool = False) -
         load_members(list(state["members"]))
         self_check.verify(detector, DirectRunner(device, precision), state["self_check"], folder)
 
-    if detector.cascades:
+    may_spare_backbones = detector.cascades or detector.fallbacks
+    if may_spare_backbones:
         load_members(state["cheap_members"])
         self_check.verify_cheap(detector, state["self_check"], folder)
-    if detector.cascades and lazily:
+    if may_spare_backbones and lazily:
         detector.load_costly = load_the_rest
     else:
         load_the_rest()

@@ -52,22 +52,22 @@ def _items(detector: Detector, texts: list[str], images: Images = ()) -> Items:
 
 
 def _answers(detector: Detector, texts: list[str], pixels: np.ndarray, tape: _Tape) -> np.ndarray:
-    """With no cascade, so that every backbone is run."""
+    """With no cascade, and with the fallbacks on their own, so that every backbone is run."""
     whole = replace(detector, cascades={}, load_costly=None)
+    parts = [part for part in (replace(whole, fallbacks={}), whole.without_columns) if part.stacks]
     detector.use(tape)
     try:
         with tempfile.TemporaryDirectory() as folder:
             Image.fromarray(pixels).save(image := Path(folder, "image.png"))
-            return whole.assess(_items(detector, texts, [image])).probabilities
+            return np.concatenate([part.assess(_items(detector, texts, [image])).probabilities for part in parts])
     finally:
         detector.use(tape.runner)
 
 
 def _cheap_answers(detector: Detector, texts: list[str]) -> np.ndarray:
     """From every stack that can answer without a backbone."""
-    stacks = [*(cascade.cheap for cascade in detector.cascades.values()), *detector.stacks.values()]
     items, rows = detector.as_read(_items(detector, texts)), np.arange(len(texts))
-    cheap = filter(detector.is_cheap, stacks)
+    cheap = filter(detector.is_cheap, detector.every_stack)
     return np.exp([detector.log_probabilities(stack, detector.features(stack, items), rows) for stack in cheap])
 
 

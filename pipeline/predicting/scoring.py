@@ -100,7 +100,6 @@ def score_rows(detector: Detector, rows: Sequence[Row], explained: bool = False)
     items = items_of(detector, usable, images)
     found, names = detector.assess(items), _probability_columns(detector)
     called, margins = detector.decide(found.probabilities), detector.rule.margins(found.probabilities)
-    not_numbers = detector.not_numbers(items)
     for item, result in enumerate(scored):
         if found.unfamiliar is not None:
             result.columns["unfamiliar"] = bool(found.unfamiliar[item])
@@ -113,7 +112,6 @@ def score_rows(detector: Detector, rows: Sequence[Row], explained: bool = False)
             result.fake_chance = float(found.probabilities[item, detector.fake])
         result.columns |= {name: round(float(found.probabilities[item, number]), 6) for name, number in names.items()}
         notes = _notes(detector, found, items, item, image_problems[item])
-        notes += [f"column {name} is not a number" for name in not_numbers[item]]
         result.columns["note"] = "; ".join(notes) or None
         if explained:
             result.columns |= explain(detector, items.take([item])).columns()
@@ -139,6 +137,8 @@ def _notes(detector: Detector, found: Assessment, items: Items, item: int, image
         notes.append(f"{'; '.join(image_problems) or 'no image'}: scored from the text alone")
     else:
         notes += image_problems
+    if cells := found.untaught[item]:
+        notes.append(f"{', '.join(f'column {cell}' for cell in cells)}: scored without the columns")
     return notes
 
 

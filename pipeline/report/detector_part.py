@@ -241,7 +241,12 @@ def _learning_curve(analysis: Analysis) -> Table:
 
 def _candidates(analysis: Analysis) -> Table:
     candidates = analysis.detector["candidates"]
-    titles = {"text": "Weight", "image": "Weight with an image"}
+    titles = {
+        "text": "Weight",
+        "image": "Weight with an image",
+        "text, without columns": "Without the columns",
+        "image, without columns": "With an image, without the columns",
+    }
     routes = [route for route in titles if any(route in candidate["weights"] for candidate in candidates)]
     rows = [
         [

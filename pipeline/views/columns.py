@@ -23,6 +23,9 @@ Record = Mapping[str, Cell]
 UNKNOWN = ""
 # A value that only one training item has would teach nothing, and could name that item.
 LEAST_USES = 2
+# The ways in which a cell can hold nothing known, and how many training items teach what one of them means.
+BLANK, NEW, NO_NUMBER = "is blank", "has a new value", "is not a number"
+LEAST_EXAMPLES = 20
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -55,12 +58,14 @@ class Columns(View):
         ranked = sorted(counts, key=lambda term: (-counts[term], term))[: self.max_values]
         terms = [term for term in ranked if counts[term] >= LEAST_USES]
         weights = [np.log(len(cells) / counts[term]) + 1 if kind == "text" else 1 for term in terms]
+        gaps = Counter(filter(None, _gaps(tidied, kind, set(terms))))
         return {
             "name": name,
             "kind": kind,
             "terms": [UNKNOWN, *terms],
             "weights": np.array([1, *weights], dtype=np.float32),
             "edges": quantile_edges(numbers_of(tidied), self.bins) if kind == "number" else np.zeros(0),
+            "taught_gaps": [gap for gap, count in gaps.items() if count >= LEAST_EXAMPLES],
         }
 
     @cached_property
@@ -76,15 +81,14 @@ class Columns(View):
                 blocks.append(_number_block(numbers_of(cells), column["edges"]))
         return sparse.hstack(blocks, format="csr", dtype=np.float32)
 
-    def not_numbers(self, inputs: Sequence[Record]) -> list[list[str]]:
-        """For each item, the columns of numbers in which it has something else, that training did not have."""
+    def untaught(self, inputs: Sequence[Record]) -> list[list[str]]:
+        """For each item, its blank cells and new values in columns where training had too few to learn from."""
         found: list[list[str]] = [[] for _ in inputs]
-        for column, positions in zip(self.columns_, self._positions, strict=True):
-            if column["kind"] == "number":
-                cells = tidy_cells((record.get(column["name"], ()) for record in inputs), "number")
-                for names, terms in zip(found, _terms(cells, "number"), strict=True):
-                    if terms and positions.keys().isdisjoint(terms):
-                        names.append(column["name"])
+        for column in self.columns_:
+            cells = tidy_cells((record.get(column["name"], ()) for record in inputs), column["kind"])
+            for gaps, gap in zip(found, _gaps(cells, column["kind"], set(column["terms"])), strict=True):
+                if gap and gap not in column["taught_gaps"]:
+                    gaps.append(f"{column['name']} {gap}")
         return found
 
     def understood(self, texts: Sequence[str], features: sparse.csr_matrix) -> np.ndarray:
@@ -100,6 +104,16 @@ def _terms(cells: list[list[str]], kind: Kind) -> Sequence[Sequence[str]]:
         return cells
     texts = words(pl.Series([" ".join(cell) for cell in cells], dtype=pl.String)).to_list()
     return [sorted({*text, *map(" ".join, pairwise(text))}) for text in texts]
+
+
+def _gaps(cells: list[list[str]], kind: Kind, known: set[str]) -> list[str | None]:
+    """How each cell holds nothing known, or None where it holds something."""
+    is_number = ~np.isnan(numbers_of(cells)) if kind == "number" else np.zeros(len(cells), dtype=bool)
+    unknown = NO_NUMBER if kind == "number" else NEW
+    return [
+        None if number or not known.isdisjoint(terms) else unknown if terms else BLANK
+        for terms, number in zip(_terms(cells, kind), is_number, strict=True)
+    ]
 
 
 def _term_block(cells: Sequence[Sequence[str]], positions: dict[str, int], weights: np.ndarray) -> sparse.csr_matrix:
