@@ -32,7 +32,7 @@ def _check_word_vectors(name: str, view: WordVectors) -> None:
     if view.needs_gensim and not find_spec("gensim"):
         raise UserError(
             f"The view {name!r} needs gensim, which is not installed. Install Veriview with `make install`, "
-            "or take the view out of text_views."
+            "or leave word vectors out of text_views, as `veriview preset quick` does."
         )
 
 
