@@ -63,7 +63,7 @@ training:
   hidden: []
   epochs: 100
   patience: 1
-  min_gain: 0.02
+  min_gain: 0.01
   batch_size: 1000
   learning_rate: 0.0001
   kl_warmup: 10
