@@ -12,6 +12,8 @@ from test_dataset_life import untracked  # noqa: F401
 from workspaces import FILLER, PLAIN, posts, veriview, write_csv
 
 from pipeline import Detector
+from pipeline.predicting.scoring import score_rows
+from pipeline.serving.schema import Item
 from pipeline.store.state import load_state, save_state
 from pipeline.views.columns import Columns
 from pipeline.views.kinds import view_from_state, view_state
@@ -145,3 +147,19 @@ def test_without_the_column_that_it_leans_on_the_detector_answers_as_one_that_ne
     assert detector.card["without_columns"]["accuracy"] == pytest.approx(
         plain.card["scores"]["detector"]["accuracy"], abs=0.05
     )
+
+
+@pytest.mark.usefixtures("untracked")
+def test_where_a_blank_means_real_an_absent_column_does_not(workspace, tmp_path):
+    rows = [(text, label, FILLER[item % 6] if label == "fake" else "") for item, (text, label) in enumerate(posts(300))]
+    said = workspace.add("mine", write_csv(tmp_path / "a.csv", rows, ("text", "label", "desk")), "--column", "desk")
+    assert "It is '(blank)' in" in said
+    workspace.set(PLAIN | {"text_views": ["tfidf"], "grid.enabled": False})
+    workspace.train("mine")
+    detector, text = Detector.load("models/mine/label"), "hoax hoax hoax"
+    assert detector.predict({"text": [text], "desk": [""]}).select("prediction", "note").row(0) == ("real", None)
+    with pytest.warns(UserWarning, match="desk"):
+        absent = detector.predict([text]).select("prediction", "note").row(0)
+    assert absent == ("fake", "column desk is absent: scored without the columns")
+    requested = [Item(text=text, columns=columns).row(["desk"]) for columns in ({"desk": None}, {})]
+    assert [result.columns["prediction"] for result in score_rows(detector, requested)] == ["real", "fake"]

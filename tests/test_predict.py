@@ -305,9 +305,9 @@ def test_columns_are_read_by_name_or_by_liars_numbers_and_explained(workspace, t
         assert detector.predict([text])["probability"].item() == blank
     said = veriview("predict", model, write_csv(tmp_path / "in.csv", [[text]] * 2, ["text"]), "-o", tmp_path / "b.csv")
     assert said.count("absent here") == 1
-    assert "takes an absent one as blank: party" in (workspace.root / model / "MODEL_CARD.md").read_text()
+    assert "reads these columns too: party" in (workspace.root / model / "MODEL_CARD.md").read_text()
     said = veriview("explain", model, text, "--column", "party=fakers")
     assert re.search(r"\+\d+%  column party", said) and "absent here" not in said
-    assert "took them as blank: 'party'" in veriview("explain", model, text)
+    assert "absent here: 'party'" in veriview("explain", model, text)
     with pytest.raises(SystemExit, match="does not read a column 'parti'"):
         veriview("explain", model, text, "--column", "parti=fakers")

@@ -30,7 +30,7 @@ def telling_columns(items: pl.DataFrame, columns: list[str], targets: list[str])
             label = max(strengths, key=strengths.__getitem__)
             is_label = (items[target] == label).to_numpy()[owners]
             inside, outside = Counter(flat.filter(is_label)), Counter(flat.filter(~is_label))
-            value = max(inside, key=lambda value: inside[value] - outside[value])
+            value = max(inside | outside, key=lambda value: abs(inside[value] - outside[value]))
             yield {
                 "target": target,
                 "kind": "column",

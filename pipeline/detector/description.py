@@ -20,7 +20,7 @@ def describe(detector: Detector) -> list[str]:
         lines.append(CONSTANT)
     lines += sorted({f"Backbone {view.model_}, revision {view.revision_}" for view in detector.backbones})
     if detector.columns:
-        lines.append(f"It reads these columns too, and takes an absent one as blank: {', '.join(detector.columns)}")
+        lines.append(f"It reads these columns too: {', '.join(detector.columns)}")
     if detector.fallbacks:
         lines += _fallbacks(detector)
     if detector.threshold:
@@ -48,7 +48,7 @@ def _cost_of_cascade(scores: dict[str, float], whole: dict[str, float]) -> str:
 def _fallbacks(detector: Detector) -> list[str]:
     plain, score = detector.without_columns, detector.card["without_columns"]["macro_f1"]
     return [
-        "An item with a blank or a new value, in a column where training had few, is scored without the columns. "
+        "An item is scored without the columns if it lacks one, or has a blank or a new value where training had few. "
         f"Scored that way, the test split has a macro-F1 of {score:.3f}",
         *(line for route in plain.stacks for line in _route(plain, route, "without the columns")),
     ]

@@ -16,6 +16,7 @@ from pipeline.detector.memory import Memory
 from pipeline.detector.stack import LogProbabilities, Stack
 from pipeline.detector.style import without_style
 from pipeline.items.classes import FAKE
+from pipeline.items.columns import ABSENT
 from pipeline.items.datelines import without_dateline
 from pipeline.items.items import Items
 from pipeline.views.backbone import Runner
@@ -112,9 +113,11 @@ class Detector:
         return stack.weights.keys() <= self.members.keys() and not needs_backbone(self.inputs(stack), self.views)
 
     def as_prepared(self, items: Items) -> Items:
-        """New items, as `prepare` would have left them. A column that they lack is blank."""
+        """New items, as `prepare` would have left them."""
         texts = list(map(without_dateline, items.texts)) if self.reading.get("without_dateline") else items.texts
-        return Items(texts, items.images, {name: items.columns.get(name, [[]] * len(items)) for name in self.columns})
+        return Items(
+            texts, items.images, {name: items.columns.get(name, [ABSENT] * len(items)) for name in self.columns}
+        )
 
     @property
     def without_columns(self) -> Detector:

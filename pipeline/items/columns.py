@@ -14,6 +14,8 @@ import numpy as np
 
 Kind = Literal["category", "list", "number", "url", "text"]
 Cell = Sequence[str]
+# The cell of a column that was not given. It reads as blank, and is told from one by identity: a blank may be a clue.
+ABSENT: Cell = []
 
 SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!")
 BLANKS = {"", "-", "--", "\u2013", "\u2014", "?", "na", "n/a", "nan", "null", *SPREADSHEET_ERRORS}

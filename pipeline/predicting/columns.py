@@ -38,7 +38,7 @@ def present_columns(detector: Detector, table: Table) -> list[str]:
 def absent_columns(detector: Detector, given: Collection[str]) -> list[str]:
     """A line on the metadata that was not given, if any was not."""
     absent = ", ".join(repr(name) for name in detector.columns if name not in given)
-    return [f"The detector reads columns that are absent here, and took them as blank: {absent}."] if absent else []
+    return [f"The detector reads columns that are absent here: {absent}."] if absent else []
 
 
 def default_labels(trained: Source, target: str, table: Table) -> list[str]:

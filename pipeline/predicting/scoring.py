@@ -14,6 +14,7 @@ from pipeline.detector.explaining import explain
 from pipeline.detector.memory import COPY, Seen
 from pipeline.detector.model import Assessment, Detector
 from pipeline.errors import UserError
+from pipeline.items.columns import ABSENT
 from pipeline.items.images import ImageSource, decode
 from pipeline.items.items import Images, Items
 from pipeline.views.cleaning import URL
@@ -78,7 +79,7 @@ def usable_images(detector: Detector, row: Row) -> tuple[list[ImageSource], list
 
 
 def items_of(detector: Detector, rows: Sequence[Row], images: Sequence[Images]) -> Items:
-    columns = {name: [row.columns.get(name, []) for row in rows] for name in detector.columns}
+    columns = {name: [row.columns.get(name, ABSENT) for row in rows] for name in detector.columns}
     return detector.as_prepared(Items([row.text for row in rows], images, columns))
 
 

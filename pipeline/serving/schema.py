@@ -31,7 +31,7 @@ class Item(BaseModel):
                 advice = choices(name[:80], known_columns) if known_columns else "It reads none."
                 raise UserError(f"This detector has no column {name[:80]!r}. {advice}")
         row = Row("", join_text(as_text([part]) for part in self.parts))
-        row.columns = {name: as_values([self.columns.get(name)]) for name in known_columns}
+        row.columns = {name: as_values([value]) for name, value in self.columns.items()}
         for number, image in enumerate(self.images, start=1):
             try:
                 row.images[str(number)] = _decoded(image)

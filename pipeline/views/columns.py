@@ -12,7 +12,7 @@ import polars as pl
 from pydantic import PositiveInt
 from scipy import sparse
 
-from pipeline.items.columns import Cell, Kind, column_kind, numbers_of, quantile_edges, tidy_cells
+from pipeline.items.columns import ABSENT, Cell, Kind, column_kind, numbers_of, quantile_edges, tidy_cells
 from pipeline.items.items import Items
 from pipeline.items.words import words
 from pipeline.views.view import View
@@ -82,13 +82,17 @@ class Columns(View):
         return sparse.hstack(blocks, format="csr", dtype=np.float32)
 
     def untaught(self, inputs: Sequence[Record]) -> list[list[str]]:
-        """For each item, its blank cells and new values in columns where training had too few to learn from."""
+        """For each item, its absent columns, and its blanks and new values where training had too few of them."""
         found: list[list[str]] = [[] for _ in inputs]
         for column in self.columns_:
-            cells = tidy_cells((record.get(column["name"], ()) for record in inputs), column["kind"])
-            for gaps, gap in zip(found, _gaps(cells, column["kind"], set(column["terms"])), strict=True):
-                if gap and gap not in column["taught_gaps"]:
-                    gaps.append(f"{column['name']} {gap}")
+            name, kind = column["name"], column["kind"]
+            cells = [record.get(name, ABSENT) for record in inputs]
+            gaps = _gaps(tidy_cells(cells, kind), kind, set(column["terms"]))
+            for reasons, cell, gap in zip(found, cells, gaps, strict=True):
+                if cell is ABSENT:
+                    reasons.append(f"{name} is absent")
+                elif gap and gap not in column["taught_gaps"]:
+                    reasons.append(f"{name} {gap}")
         return found
 
     def understood(self, texts: Sequence[str], features: sparse.csr_matrix) -> np.ndarray:
